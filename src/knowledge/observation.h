@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "knowledge/cause.h"
+#include "text/format.h"
+
+namespace gpudoctor {
+
+using Facts = std::map<std::string, std::string, std::less<>>;
+
+/// One sighting of a cause in one place. The correlator turns observations into findings.
+struct Observation {
+  explicit Observation(const Cause& what, Place place = {})
+      : cause(&what), where(std::move(place)), severity(what.severity) {}
+
+  /// Fills `{name}` in the cause's text. Quote it first if it stands in a shell command.
+  template <class T>
+  Observation& with(const char* name, const T& value) {
+    facts[name] = format("{}", value);
+    return *this;
+  }
+
+  Observation& seen(std::string_view source, std::string text) {
+    evidence.push_back({.source = std::string(source), .text = std::move(text)});
+    return *this;
+  }
+
+  const Cause* cause;
+  Place where;
+  /// What stands at `where.pci`, for titles.
+  std::string_view noun = "GPU";
+  Severity severity;
+  std::optional<Area> area;
+  /// Observations fold into one finding only if their facts are equal. What varies belongs in the evidence.
+  Facts facts;
+  std::vector<Evidence> evidence;
+  std::int64_t count = 1;
+};
+
+}  // namespace gpudoctor

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "model/gpu.h"
+
+namespace gpudoctor {
+
+/// How a product's NVLinks reach other GPUs.
+NAMED_ENUM(Wiring, none, bridge, board, optional_board)
+
+/// From knowledge/products.toml, which describes the fields.
+struct Product {
+  int device_id;
+  std::string_view name;
+  Wiring wiring;
+  int links;
+  int links_per_bridge;
+  bool links_verified;
+  int narrowest_pcie;
+  bool needs_fabric_manager;
+};
+
+std::span<const Product> products();
+const Product* find_product(int device_id);
+/// Null for an unknown product, and for a vGPU, which has its parent's id and none of its wiring.
+const Product* product_of(const Gpu& gpu);
+
+}  // namespace gpudoctor

@@ -1,0 +1,144 @@
+#pragma once
+
+// One GPU, as NVML describes it.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/reading.h"
+#include "model/record.h"
+
+namespace gpudoctor {
+
+using Count = std::uint64_t;
+
+struct GpuProcess {
+  RECORD(GpuProcess);
+  FIELD(int, pid, momentary, "In the host's numbering");
+  FIELD(std::string, name, momentary | sensitive | sparse, "The program's name, where this user can see it");
+  FIELD(std::optional<Count>, memory_bytes, momentary, "GPU memory that it holds");
+  FIELD(bool, graphics, momentary | sparse, "A display client, not a compute job");
+};
+
+struct MigInstance {
+  RECORD(MigInstance);
+  FIELD(std::string, uuid, identity | sensitive, "MIG-...");
+  FIELD(std::string, name, setting, "Includes the profile, such as 3g.40gb");
+  FIELD(std::optional<int>, gpu_instance, setting, "GPU instance id");
+  FIELD(std::optional<int>, compute_instance, setting, "Compute instance id");
+  FIELD(std::optional<Count>, memory_total_bytes, setting, "Its share of memory");
+  FIELD(std::optional<Count>, memory_used_bytes, momentary, "Memory in use");
+};
+
+NAMED_ENUM(LinkState, unknown, inactive, active, asleep)
+NAMED_ENUM(LinkPeer, unknown, gpu, cpu, nvswitch)
+
+struct NvLink {
+  RECORD(NvLink);
+  FIELD(int, id, identity, "The link's number on this GPU");
+  FIELD(LinkState, state, setting, "A link that is asleep saves power, and is healthy");
+  FIELD(LinkPeer, peer, setting | sparse, "What is at the far end");
+  FIELD(std::string, peer_pci, setting | sparse, "The far GPU's address");
+  FIELD(Reading<Count>, replays, counter, "Packets sent again");
+  FIELD(Reading<Count>, recoveries, counter, "Times that the link was retrained");
+  FIELD(Reading<Count>, failed_recoveries, counter, "Retraining that failed (NVLink 5)");
+  FIELD(Reading<Count>, corrupt_packets, counter, "CRC errors; from NVLink 5, errors that correction let through");
+
+  bool up() const { return state == LinkState::active || state == LinkState::asleep; }
+};
+
+NAMED_ENUM(FabricState, none, not_started, in_progress, completed)
+NAMED_ENUM(FabricHealth, unknown, healthy, unhealthy, limited)
+
+struct Fabric {
+  RECORD(Fabric);
+  FIELD(FabricState, state, setting, "How far the GPU has come in joining the fabric");
+  FIELD(int, status, setting, "NVML's code for the outcome. Meaningful only once completed");
+  FIELD(unsigned, health_mask, setting, "NVML's health bits. A healthy mask is not zero");
+  FIELD(FabricHealth, health, setting, "The driver's own summary (R580 on)");
+  FIELD(std::string, cluster_uuid, setting | sensitive | sparse, "Set where NVLink reaches other nodes");
+  FIELD(unsigned, clique, setting, "GPUs share NVLink only within one clique");
+};
+
+struct MemoryHealth {
+  RECORD(MemoryHealth);
+  FIELD(Reading<bool>, ecc_enabled, setting, "Whether ECC is on now");
+  FIELD(Reading<Count>, corrected, counter, "Corrected errors since the driver loaded");
+  FIELD(Reading<Count>, uncorrected, counter, "Uncorrectable errors since the driver loaded");
+  FIELD(Reading<Count>, lifetime_uncorrected, counter, "Uncorrectable errors, ever");
+  FIELD(Reading<Count>, remapped_rows, counter, "Rows replaced by spares (Ampere on)");
+  FIELD(Reading<Count>, retired_pages, counter, "Pages taken out of use (before Ampere)");
+  FIELD(Reading<bool>, repair_pending, setting, "A row or page waits for a reset to be replaced");
+  FIELD(Reading<bool>, channel_repair_pending, setting, "A memory channel or TPC waits for a reset to be replaced");
+  FIELD(Reading<bool>, remap_failed, setting, "A row could not be replaced");
+  FIELD(Reading<Count>, banks_without_spares, counter, "Banks that have used all their spare rows");
+  FIELD(Reading<bool>, sram_threshold_exceeded, setting, "On-chip memory has failed too often. Needs root");
+};
+
+struct GpuPcie {
+  RECORD(GpuPcie);
+  FIELD(Reading<int>, generation, momentary, "An idle GPU lowers it");
+  FIELD(Reading<int>, max_generation, setting, "The best that GPU and slot allow together");
+  FIELD(Reading<int>, width, setting, "Lanes in use");
+  FIELD(Reading<int>, max_width, setting, "The most lanes that GPU and slot allow together");
+  FIELD(Reading<Count>, replays, counter, "Packets sent again");
+};
+
+/// A call whose return code says something of the GPU itself.
+struct FailedCall {
+  RECORD(FailedCall);
+  FIELD(std::string, call, setting, "The first function that gave this code");
+  FIELD(int, code, setting, "NVML's return code");
+};
+
+NAMED_ENUM(Virtualization, none, passthrough, vgpu_guest, vgpu_host)
+NAMED_ENUM(ComputeMode, shared, exclusive, prohibited)
+
+struct Gpu {
+  RECORD(Gpu);
+  FIELD(int, index, identity, "NVML's index, as nvidia-smi shows it");
+  FIELD(Reading<bool>, opened, setting, "True, or why NVML gave no handle");
+  FIELD(Reading<std::string>, name, identity, "Product name");
+  FIELD(Reading<std::string>, uuid, identity | sensitive, "GPU-...");
+  FIELD(Reading<std::string>, pci, identity, "PCI address, as sysfs writes it");
+  FIELD(Reading<int>, device_id, identity, "PCI device id");
+  FIELD(Reading<std::string>, serial, identity | sensitive, "Board serial number");
+  FIELD(Reading<std::string>, vbios, setting, "Video BIOS version");
+  FIELD(Reading<int>, minor_number, identity, "N of /dev/nvidiaN");
+  FIELD(Reading<std::string>, compute_capability, identity, "Such as 9.0");
+  FIELD(Reading<Virtualization>, virtualization, setting, "How the GPU reaches this system");
+  FIELD(Reading<bool>, persistence, setting, "Persistence mode");
+  FIELD(Reading<ComputeMode>, compute_mode, setting, "How many processes may use it");
+  FIELD(Reading<bool>, mig_enabled, setting, "MIG mode");
+  FIELD(Reading<std::vector<MigInstance>>, mig_instances, plain, "MIG devices that this process may see");
+  FIELD(Reading<Count>, memory_total_bytes, identity, "GPU memory");
+  FIELD(Reading<Count>, memory_used_bytes, momentary, "Memory in use, without the driver's reserve");
+  FIELD(Reading<int>, utilization_percent, momentary, "Share of recent time in which a kernel ran");
+  FIELD(Reading<int>, temperature_c, momentary, "Core temperature");
+  FIELD(Reading<int>, slowdown_temperature_c, identity, "Where the hardware slows itself");
+  FIELD(Reading<int>, fan_percent, momentary, "Unsupported on passively cooled boards");
+  FIELD(Reading<int>, power_mw, momentary, "Power draw");
+  FIELD(Reading<int>, power_limit_mw, setting, "The limit in force");
+  FIELD(Reading<int>, sm_clock_mhz, momentary, "SM clock");
+  FIELD(Reading<int>, max_sm_clock_mhz, identity, "Highest SM clock");
+  FIELD(Reading<Count>, clock_reasons, momentary, "NVML's bits for why the clocks are held down");
+  FIELD(Reading<int>, recovery_action, setting, "What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, ...");
+  FIELD(Reading<std::vector<GpuProcess>>, processes, plain, "Processes that hold the GPU");
+  FIELD(MemoryHealth, memory, plain, "ECC and repairs");
+  FIELD(GpuPcie, pcie, plain, "The PCIe link");
+  FIELD(Reading<std::vector<NvLink>>, links, plain, "NVLinks");
+  FIELD(Reading<Fabric>, fabric, plain, "NVLink fabric state (Hopper on)");
+  FIELD(std::vector<FailedCall>, failed_calls, sparse, "Return codes that say something of the GPU itself");
+};
+
+/// Bits of Gpu::clock_reasons.
+namespace clock_reason {
+inline constexpr Count idle = 0x1;
+inline constexpr Count hardware_slowdown = 0x8;
+inline constexpr Count software_thermal = 0x20;
+inline constexpr Count hardware_thermal = 0x40;
+inline constexpr Count power_brake = 0x80;
+}  // namespace clock_reason
+
+}  // namespace gpudoctor

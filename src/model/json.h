@@ -1,0 +1,39 @@
+#pragma once
+
+// The model as JSON. The JSON library stays behind this header, as it is slow to compile.
+
+#include <string>
+#include <string_view>
+
+#include "model/named_enum.h"
+
+namespace gpudoctor {
+
+struct GpuListing;
+struct Report;
+struct Snapshot;
+
+inline constexpr int output_schema_version = 1;
+inline constexpr const char* snapshot_format = "gpudoctor-snapshot";
+/// Rises only when an older release would misread a file. New fields need no new version.
+inline constexpr int snapshot_version = 1;
+inline constexpr std::size_t snapshot_size_limit = std::size_t{16} << 20;
+
+/// These end with a newline. Bytes that are not UTF-8 become U+FFFD.
+std::string to_json(const Report& report);
+std::string to_json(const GpuListing& listing);
+std::string to_json(const Snapshot& node);
+
+/// Whether the text claims to be a snapshot, be it whole or not.
+bool looks_like_snapshot(std::string_view text);
+/// Throws InputError, naming `source`, for a truncated, foreign or newer file.
+Snapshot parse_snapshot(std::string_view text, std::string_view source);
+
+/// One line of JSON with what differs between `sent` and `current`, or nothing. Brings `sent` up to date.
+std::string take_patch(Snapshot& sent, const Snapshot& current);
+void apply_patch(Snapshot& node, std::string_view patch);
+
+NAMED_ENUM(Document, report, gpus, snapshot)
+std::string json_schema(Document document);
+
+}  // namespace gpudoctor

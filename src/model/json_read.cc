@@ -1,0 +1,185 @@
+#include <nlohmann/json.hpp>
+
+#include "model/input_error.h"
+#include "model/json.h"
+#include "model/json_shapes.h"
+#include "model/snapshot.h"
+#include "text/format.h"
+
+namespace gpudoctor {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Far above any machine, and low enough that checks which compare devices in pairs stay quick.
+constexpr std::size_t list_limit = 4096;
+
+/// Gathers its path on the way up, so that reading a good file builds none.
+struct WrongShape {
+  std::string expected;
+  std::string path;
+};
+
+void require(bool condition, const char* expected) {
+  if (!condition) throw WrongShape{expected, ""};
+}
+
+template <class T>
+void decode(const Json& json, T& value);
+
+template <class T>
+[[gnu::noinline]] void decode_member(const Json& object, const char* key, T& value) {
+  const auto found = object.find(key);
+  if (found == object.end()) return;
+  try {
+    decode(*found, value);
+  } catch (WrongShape& error) {
+    error.path = format(".{}{}", key, error.path);
+    throw;
+  }
+}
+
+template <class T>
+void decode_list(const Json& json, std::vector<T>& items) {
+  require(json.is_array(), "a list");
+  if (json.size() > list_limit) throw WrongShape{format("a list of at most {} items", list_limit), ""};
+  items.resize(json.size());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    try {
+      if (!Record<T> || !json[i].is_null()) decode(json[i], items[i]);
+    } catch (WrongShape& error) {
+      error.path = format("[{}]{}", i, error.path);
+      throw;
+    }
+  }
+}
+
+template <class T>
+T decoded(const Json& json) {
+  T value{};
+  decode(json, value);
+  return value;
+}
+
+Missing decode_gap(const Json& json) {
+  Missing missing;
+  decode_member(json, gap_key, missing.gap);
+  decode_member(json, gap_code_key, missing.code);
+  return missing;
+}
+
+template <class T>
+T decode_scalar(const Json& json) {
+  if constexpr (NamedEnum<T>) {
+    const auto named = enum_named<T>(decode_scalar<std::string>(json));
+    if (!named) throw WrongShape{format("one of: {}", spelling(T{})), ""};
+    return *named;
+  } else {
+    if constexpr (std::is_same_v<T, std::string>) {
+      require(json.is_string(), "text");
+    } else if constexpr (std::is_same_v<T, bool>) {
+      require(json.is_boolean(), "true or false");
+    } else if constexpr (std::is_floating_point_v<T>) {
+      require(json.is_number(), "a number");
+    } else {
+      require(json.is_number_integer(), "a whole number");
+      require(json.is_number_unsigned() ? std::in_range<T>(json.get<std::uint64_t>())
+                                        : std::in_range<T>(json.get<std::int64_t>()),
+              "a number within its range");
+    }
+    return json.get<T>();
+  }
+}
+
+/// Leaves alone what the JSON does not mention, so it reads both files and patches.
+template <class T>
+void decode(const Json& json, T& value) {
+  if constexpr (Record<T>) {
+    require(json.is_object(), "an object");
+    for_each_field<T>([&](const auto& field) { decode_member(json, field.name, value.*field.member); });
+  } else if constexpr (ReadingType<T>) {
+    value = json.contains(gap_key) ? T(decode_gap(json)) : T(decoded<typename T::Value>(json));
+  } else if constexpr (OptionalType<T>) {
+    value = json.is_null() ? T() : T(decoded<typename T::value_type>(json));
+  } else if constexpr (ListType<T>) {
+    decode_list(json, value);
+  } else if constexpr (MapType<T>) {
+    require(json.is_object(), "an object");
+    value.clear();
+    for (const auto& item : json.items()) decode_member(json, item.key().c_str(), value[item.key()]);
+  } else {
+    value = decode_scalar<T>(json);
+  }
+}
+
+Json parse_json(std::string_view text, std::string_view source) {
+  if (trim(text).empty()) throw InputError(format("{} is empty.", source));
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw InputError(format("{} is UTF-16. Convert it first: iconv -f UTF-16 -t UTF-8", source));
+  }
+  try {
+    return Json::parse(text);
+  } catch (const Json::parse_error& error) {
+    if (!looks_like_snapshot(text)) return {};
+    if (error.byte >= trim(text).size()) {
+      throw InputError(
+          format("{} is a snapshot that was cut short after {} bytes. Copy it again.", source, text.size()));
+    }
+    const auto line = 1 + std::ranges::count(text.substr(0, error.byte), '\n');
+    throw InputError(format("{} is a damaged snapshot: line {} is not valid JSON.", source, line));
+  } catch (const Json::out_of_range&) {
+    throw InputError(format("{} is damaged: it holds a number too large to read.", source));
+  }
+}
+
+void check_header(const Json& json, std::string_view source) {
+  if (json.contains("verdict") && json.contains("findings")) {
+    throw InputError(format("{} is a report, not a snapshot. Make one with: gpudoctor snapshot -o FILE", source));
+  }
+  if (!json.contains("format") || json["format"] != snapshot_format) {
+    throw InputError(format("{} is not a gpudoctor snapshot. Make one with: gpudoctor snapshot -o FILE", source));
+  }
+  int version = 0;
+  decode_member(json, "version", version);
+  if (version < 1) throw WrongShape{"1 or more", ".version"};
+  if (version > snapshot_version) {
+    throw InputError(format("{} is a snapshot of format {}, and this gpudoctor reads up to {}. Use a newer gpudoctor.",
+                            source, version, snapshot_version));
+  }
+  for (const char* key : {"areas", "host", "gpus"}) {
+    if (!json.contains(key)) throw WrongShape{"there", format(".{}", key)};
+  }
+}
+
+}  // namespace
+
+bool looks_like_snapshot(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  return trim(text).starts_with('{') && contains(text, format("\"{}\"", snapshot_format));
+}
+
+Snapshot parse_snapshot(std::string_view text, std::string_view source) {
+  Json json = parse_json(text, source);
+  try {
+    check_header(json, source);
+    // A later release may have taken it for areas that this one does not know.
+    if (Json& areas = json["areas"]; areas.is_array()) {
+      std::erase_if(areas.get_ref<Json::array_t&>(),
+                    [](const Json& area) { return area.is_string() && !enum_named<Area>(area.get<std::string>()); });
+    }
+    return decoded<Snapshot>(json);
+  } catch (const WrongShape& error) {
+    throw InputError(
+        format("{} is a damaged snapshot: {} should be {}.", source, error.path.substr(1), error.expected));
+  }
+}
+
+void apply_patch(Snapshot& node, std::string_view patch) {
+  try {
+    decode(Json::parse(patch), node);
+  } catch (const WrongShape& error) {
+    throw std::runtime_error(format("{} should be {}", error.path, error.expected));
+  }
+}
+
+}  // namespace gpudoctor

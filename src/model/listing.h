@@ -1,0 +1,57 @@
+#pragma once
+
+// What `gpudoctor gpus` shows. Its JSON is a public interface: add fields, and change none.
+
+#include "model/gpu.h"
+#include "model/report.h"
+
+namespace gpudoctor {
+
+NAMED_ENUM(MaskEffect, selects, ends_list, repeats, ignored)
+
+struct MaskEntry {
+  RECORD(MaskEntry);
+  FIELD(std::string, text, plain, "The entry as written");
+  FIELD(MaskEffect, effect, plain, "What CUDA does with it");
+  FIELD(std::optional<int>, gpu, plain, "NVML's index of the GPU that it names");
+  FIELD(std::string, explanation, plain, "The same in words");
+};
+
+struct MaskAccount {
+  RECORD(MaskAccount);
+  FIELD(std::optional<std::string>, value, plain, "CUDA_VISIBLE_DEVICES, or null when it is unset");
+  FIELD(std::optional<std::string>, device_order, plain, "CUDA_DEVICE_ORDER, or null when it is unset");
+  FIELD(bool, order_certain, plain, "False when only CUDA can tell which GPU has which number");
+  FIELD(std::vector<MaskEntry>, entries, plain, "Entry by entry");
+  FIELD(std::optional<std::string>, suggestion, plain, "The mask that was probably meant");
+};
+
+struct ListedGpu {
+  RECORD(ListedGpu);
+  FIELD(std::optional<int>, cuda_index, plain, "CUDA's number. Null for a hidden GPU");
+  FIELD(std::optional<int>, index, plain, "NVML's index. Null for a GPU that NVML does not list");
+  FIELD(std::optional<std::string>, uuid, sensitive, "Of the GPU, or of the MIG instance");
+  FIELD(std::optional<std::string>, name, plain, "Product name, with the profile of a MIG instance");
+  FIELD(std::optional<std::string>, pci, plain, "PCI address");
+  FIELD(std::optional<std::string>, parent_uuid, sensitive, "Of a MIG instance: its GPU");
+  FIELD(std::optional<std::string>, compute_capability, plain, "Such as 9.0");
+  FIELD(std::optional<Count>, memory_total_bytes, plain, "GPU memory");
+  FIELD(std::optional<Count>, memory_used_bytes, plain, "Memory in use");
+  FIELD(std::optional<int>, utilization_percent, plain, "Load");
+  FIELD(std::optional<int>, temperature_c, plain, "Core temperature");
+  FIELD(std::optional<double>, power_w, plain, "Power draw");
+  FIELD(std::optional<double>, power_limit_w, plain, "Power limit");
+  FIELD(std::optional<std::vector<GpuProcess>>, processes, plain, "Processes on the whole GPU");
+  FIELD(std::vector<MigInstance>, mig_instances, plain, "The GPU's MIG instances");
+  FIELD(std::string, reason, sparse, "Why it is hidden, or has no readings");
+};
+
+struct GpuListing {
+  RECORD(GpuListing);
+  FIELD(std::vector<ListedGpu>, visible, plain, "In CUDA's order");
+  FIELD(std::vector<ListedGpu>, hidden, plain, "GPUs that a CUDA program here would not get");
+  FIELD(MaskAccount, mask, plain, "What CUDA_VISIBLE_DEVICES does");
+  FIELD(std::vector<Finding>, findings, plain, "Why the list is empty or incomplete, if it is");
+};
+
+}  // namespace gpudoctor

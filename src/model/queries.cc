@@ -1,0 +1,102 @@
+#include "model/queries.h"
+
+#include "model/nvml_code.h"
+#include "text/format.h"
+
+namespace gpudoctor {
+namespace {
+
+template <class T, class Match>
+const T* first_of(const std::vector<T>& items, Match match) {
+  const auto found = std::ranges::find_if(items, match);
+  return found == items.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::optional<std::string> variable(const Snapshot& node, const std::string& name) {
+  const auto found = node.environment.find(name);
+  if (found == node.environment.end()) return std::nullopt;
+  return found->second;
+}
+
+bool in_batch_job(const Snapshot& node) {
+  return std::ranges::any_of(std::array{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID"},
+                             [&](const char* name) { return node.environment.contains(name); });
+}
+
+bool in_container(const Snapshot& node) { return node.host.container.is(true); }
+
+bool is_running(const Snapshot& node, std::string_view service) {
+  return has(node.services.running.or_empty(), service);
+}
+
+bool module_loaded(const Snapshot& node, std::string_view name) {
+  return has(node.driver.loaded_modules.or_empty(), name);
+}
+
+bool nvml_answered(const Snapshot& node) { return node.nvml.gpu_count.known(); }
+
+Reading<std::string> driver_version(const Snapshot& node) {
+  return node.driver.module_version.known() ? node.driver.module_version : node.nvml.driver_version;
+}
+
+std::vector<const PciDevice*> pci_devices(const Snapshot& node, PciKind kind) {
+  std::vector<const PciDevice*> devices;
+  for (const PciDevice& device : node.pci.devices) {
+    if (device.kind == kind && !device.virtual_function) devices.push_back(&device);
+  }
+  return devices;
+}
+
+const PciDevice* pci_device_at(const Snapshot& node, std::string_view address) {
+  return first_of(node.pci.devices, [&](const PciDevice& device) { return device.address == address; });
+}
+
+const Gpu* gpu_at(const Snapshot& node, std::string_view address) {
+  return first_of(node.gpus, [&](const Gpu& gpu) { return gpu.pci.known() && *gpu.pci == address; });
+}
+
+const Gpu* gpu_with_index(const Snapshot& node, int index) {
+  return first_of(node.gpus, [&](const Gpu& gpu) { return gpu.index == index; });
+}
+
+std::vector<const PciDevice*> gpus_unknown_to_nvml(const Snapshot& node) {
+  auto devices = pci_devices(node, PciKind::gpu);
+  std::erase_if(devices, [&](const PciDevice* device) {
+    return !device->driver.is("nvidia") || gpu_at(node, device->address) != nullptr;
+  });
+  return devices;
+}
+
+const DeviceFile* device_file(const Snapshot& node, std::string_view name) {
+  return first_of(node.driver.device_files.or_empty(), [&](const DeviceFile& file) { return file.name == name; });
+}
+
+bool is_gpu_device_name(std::string_view name) {
+  constexpr std::string_view prefix = "nvidia";
+  return name.starts_with(prefix) && parse_integer(name.substr(prefix.size())).value_or(-1) >= 0;
+}
+
+int accessible_gpu_files(const Snapshot& node) {
+  return static_cast<int>(std::ranges::count_if(node.driver.device_files.or_empty(), [](const DeviceFile& file) {
+    return file.accessible && is_gpu_device_name(file.name);
+  }));
+}
+
+const FailedCall* failed_with(const Gpu& gpu, int code) {
+  return first_of(gpu.failed_calls, [&](const FailedCall& failure) { return failure.code == code; });
+}
+
+bool is_lost(const Gpu& gpu) {
+  const bool no_handle = gpu.opened.lacks(Gap::failed) && gpu.opened.missing().code == nvml_code::unknown;
+  return no_handle || failed_with(gpu, nvml_code::gpu_is_lost) != nullptr;
+}
+
+bool is_denied(const Gpu& gpu) { return gpu.opened.lacks(Gap::no_permission); }
+
+bool is_vgpu(const Gpu& gpu) { return gpu.virtualization.is(Virtualization::vgpu_guest); }
+
+std::string cuda_release(int version) { return format("{}.{}", version / 1000, version % 1000 / 10); }
+
+}  // namespace gpudoctor

@@ -1,0 +1,45 @@
+#pragma once
+
+// Questions about a Snapshot that more than one part asks.
+
+#include "model/snapshot.h"
+
+namespace gpudoctor {
+
+std::optional<std::string> variable(const Snapshot& node, const std::string& name);
+/// Inside a Slurm, PBS, LSF or Grid Engine job, whose cgroup may hide devices.
+bool in_batch_job(const Snapshot& node);
+bool in_container(const Snapshot& node);
+bool is_running(const Snapshot& node, std::string_view service);
+bool module_loaded(const Snapshot& node, std::string_view name);
+/// Whether NVML started and counted the GPUs.
+bool nvml_answered(const Snapshot& node);
+/// The kernel module's release, else NVML's word for it.
+Reading<std::string> driver_version(const Snapshot& node);
+
+/// Physical functions of this kind.
+std::vector<const PciDevice*> pci_devices(const Snapshot& node, PciKind kind);
+const PciDevice* pci_device_at(const Snapshot& node, std::string_view address);
+const Gpu* gpu_at(const Snapshot& node, std::string_view address);
+const Gpu* gpu_with_index(const Snapshot& node, int index);
+/// GPUs that the nvidia module owns and NVML does not list.
+std::vector<const PciDevice*> gpus_unknown_to_nvml(const Snapshot& node);
+
+const DeviceFile* device_file(const Snapshot& node, std::string_view name);
+/// Whether `name` is nvidiaN.
+bool is_gpu_device_name(std::string_view name);
+/// How many /dev/nvidiaN this process may use.
+int accessible_gpu_files(const Snapshot& node);
+
+/// The call that gave this NVML code on the GPU.
+const FailedCall* failed_with(const Gpu& gpu, int code);
+/// NVML lists it, but it no longer answers.
+bool is_lost(const Gpu& gpu);
+/// NVML lists it, but this process may not open it.
+bool is_denied(const Gpu& gpu);
+bool is_vgpu(const Gpu& gpu);
+
+/// "12.4" for 12040.
+std::string cuda_release(int version);
+
+}  // namespace gpudoctor

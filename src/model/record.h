@@ -1,0 +1,73 @@
+#pragma once
+
+// A record declares each field once. Its JSON, its schema and its streaming from a probe follow from that.
+//
+//   struct Fan {
+//     RECORD(Fan);
+//     FIELD(Reading<int>, percent, momentary, "Speed, as a share of the fastest");
+//   };
+
+#include <string_view>
+#include <utility>
+
+namespace gpudoctor {
+
+namespace trait {
+/// A field has one of these four kinds.
+inline constexpr unsigned identity = 1;   ///< Fixed for one device or machine.
+inline constexpr unsigned setting = 2;    ///< Holds until someone changes it, or something breaks.
+inline constexpr unsigned counter = 4;    ///< Only rises.
+inline constexpr unsigned momentary = 8;  ///< Differs from one look to the next.
+
+inline constexpr unsigned sensitive = 16;  ///< Names a person, a site or one physical device.
+inline constexpr unsigned sparse = 32;     ///< Left out of JSON while it has its default value.
+inline constexpr unsigned plain = 0;       ///< For a field that holds records, or is no reading.
+}  // namespace trait
+
+template <class Owner, class T>
+struct Field {
+  using Type = T;
+  T Owner::*member;
+  const char* name;
+  unsigned traits;
+  const char* description;
+};
+
+/// Numbers a record's fields: overload resolution on this chain of bases finds the last slot declared so far.
+template <int N>
+struct Slot : Slot<N - 1> {
+  static constexpr int index = N;
+};
+template <>
+struct Slot<0> {
+  static constexpr int index = 0;
+};
+using LastSlot = Slot<64>;
+
+template <class T>
+concept Record = requires {
+  T::record_name;
+};
+
+template <Record T, class Visit>
+void for_each_field(Visit&& visit) {
+  [&]<int... I>(std::integer_sequence<int, I...>) { (visit(T::describe(Slot<I>{})), ...); }
+  (std::make_integer_sequence<int, decltype(T::next_slot(LastSlot{}))::index>{});
+}
+
+}  // namespace gpudoctor
+
+#define RECORD(Name)                                \
+  using Self = Name;                                \
+  static constexpr const char* record_name = #Name; \
+  bool operator==(const Name&) const = default;     \
+  static ::gpudoctor::Slot<0> next_slot(::gpudoctor::Slot<0>)
+
+#define FIELD(type, name, traits, description)                                                           \
+  using name##_slot = decltype(next_slot(::gpudoctor::LastSlot{}));                                      \
+  static ::gpudoctor::Slot<name##_slot::index + 1> next_slot(::gpudoctor::Slot<name##_slot::index + 1>); \
+  static constexpr auto describe(name##_slot) {                                                          \
+    using namespace ::gpudoctor::trait;                                                                  \
+    return ::gpudoctor::Field<Self, type>{&Self::name, #name, traits, description};                      \
+  }                                                                                                      \
+  type name {}

@@ -1,0 +1,93 @@
+#pragma once
+
+// What a diagnosis says. Its JSON is a public interface: add fields, and change none.
+
+#include <cstdint>
+#include <optional>
+
+#include "model/area.h"
+#include "model/record.h"
+#include "text/strings.h"
+
+namespace gpudoctor {
+
+/// In rising order of weight.
+NAMED_ENUM(Severity, info, warning, unknown, fault)
+NAMED_ENUM(Verdict, ok, warning, unknown, fault)
+NAMED_ENUM(Role, cause, consequence, harmless)
+NAMED_ENUM(Scope, node, process)
+NAMED_ENUM(Owner, user, admin, vendor, nobody)
+NAMED_ENUM(Status, ok, warning, unknown, fault, not_applicable, not_checked)
+
+/// Where a cause arose. It holds only what is known.
+struct Place {
+  RECORD(Place);
+  FIELD(std::string, host, sparse | sensitive, "Host name");
+  FIELD(std::optional<int>, rank, sparse, "Rank in the job");
+  FIELD(std::optional<int>, gpu, sparse, "NVML's index");
+  FIELD(std::string, pci, sparse, "PCI address");
+  FIELD(std::string, uuid, sparse | sensitive, "GPU UUID");
+  FIELD(std::vector<int>, links, sparse, "NVLink numbers");
+  FIELD(std::string, device, sparse, "An RDMA device, such as mlx5_3");
+  FIELD(std::optional<int>, port, sparse, "That device's port");
+  FIELD(std::string, peer, sparse | sensitive, "The far end");
+};
+
+struct Evidence {
+  RECORD(Evidence);
+  FIELD(std::string, source, plain, "The call, file or variable");
+  FIELD(std::optional<std::int64_t>, line, sparse, "Line number in a log");
+  FIELD(std::string, text, sensitive, "What it showed");
+};
+
+struct Finding {
+  RECORD(Finding);
+  FIELD(std::string, id, plain, "The cause's lasting name");
+  FIELD(Severity, severity, plain, "Unknown means that health could not be established");
+  FIELD(Role, role, plain, "The root cause is the first finding with role cause and a severity other than info");
+  FIELD(std::string, title, plain, "What is wrong");
+  FIELD(std::string, meaning, plain, "Whether it matters");
+  FIELD(Scope, scope, plain, "Only node may drain a machine");
+  FIELD(Owner, owner, plain, "Who can fix it");
+  FIELD(Strings, advice, plain, "How to fix it, in order");
+  FIELD(std::vector<Owner>, advice_owners, plain, "Who takes each step of the advice");
+  FIELD(Place, where, plain, "Where it arose");
+  FIELD(std::vector<Place>, also, sparse, "Further places");
+  FIELD(std::int64_t, count, plain, "How often it was seen");
+  FIELD(std::vector<Evidence>, evidence, plain, "What was seen");
+  FIELD(std::optional<Area>, area, sparse, "The area whose check found it");
+  FIELD(std::string, caused_by, sparse, "Of a consequence: the id of the finding that explains it");
+  FIELD(bool, minor_note, sparse, "Shown as text only with --verbose");
+};
+
+struct AreaResult {
+  RECORD(AreaResult);
+  FIELD(Area, id, plain, "The area");
+  FIELD(Status, status, plain, "Its worst finding, or why it was not judged");
+  FIELD(std::string, summary, plain, "What was seen, in a few words");
+};
+
+/// A fact that could not be read, which is no fault.
+struct Unchecked {
+  RECORD(Unchecked);
+  FIELD(std::string, what, plain, "The fact");
+  FIELD(std::string, how, plain, "Why not, and how to check it");
+};
+
+struct Report {
+  RECORD(Report);
+  FIELD(Verdict, verdict, plain, "The worst severity among the findings");
+  FIELD(std::string, subject, sensitive, "What was examined, in one line");
+  FIELD(std::vector<Finding>, findings, plain, "Most important first");
+  FIELD(std::vector<AreaResult>, checks, plain, "One row for each area");
+  FIELD(std::vector<Unchecked>, not_checked, plain, "Facts that could not be read");
+  FIELD(Strings, silenced, sparse, "Ids of findings that the settings removed");
+};
+
+inline Verdict verdict_of(const std::vector<Finding>& findings) {
+  Severity worst = Severity::info;
+  for (const Finding& finding : findings) worst = std::max(worst, finding.severity);
+  return enum_named<Verdict>(name_of(worst)).value_or(Verdict::ok);
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "model/area.h"
+#include "model/pci.h"
+#include "model/system.h"
+
+namespace gpudoctor {
+
+NAMED_ENUM(StallKind, timed_out, interrupted, crashed)
+
+/// A call that a probe never came back from.
+struct Stall {
+  RECORD(Stall);
+  FIELD(StallKind, kind, momentary, "How it ended");
+  FIELD(std::string, probe, momentary, "The probe's name");
+  FIELD(bool, in_gpu_driver, momentary, "Whether that probe calls the GPU driver");
+  FIELD(std::string, call, momentary, "The function or file");
+  FIELD(std::optional<int>, gpu, momentary | sparse, "NVML's index");
+  FIELD(int, waited_ms, momentary, "Time spent in that call");
+  FIELD(std::string, detail, momentary | sparse, "Of a crash: the signal or the error");
+};
+
+/// Every fact that the checks read. It is plain data, and holds no judgement.
+struct Snapshot {
+  RECORD(Snapshot);
+  FIELD(std::string, tool_version, setting, "The gpudoctor release that took it");
+  FIELD(std::int64_t, taken_at, momentary, "Unix time");
+  FIELD(Areas, areas, setting, "The areas that it was taken for");
+  FIELD(Host, host, plain, "The machine");
+  FIELD(Environment, environment, setting | sensitive, "The variables that bear on GPUs, and no others");
+  FIELD(Services, services, plain, "Daemons");
+  FIELD(Driver, driver, plain, "The kernel driver");
+  FIELD(Nvml, nvml, plain, "The management library");
+  FIELD(Cuda, cuda, plain, "CUDA's driver library and toolkits");
+  FIELD(std::vector<Gpu>, gpus, plain, "The GPUs that NVML lists, in its order");
+  FIELD(PciBus, pci, plain, "PCI devices");
+  FIELD(std::vector<Stall>, stalls, sparse, "Calls that hung or crashed, the longest wait first");
+};
+
+}  // namespace gpudoctor

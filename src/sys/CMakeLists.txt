@@ -1,0 +1,1 @@
+gpudoctor_component(sys USES model ${CMAKE_DL_LIBS} Threads::Threads)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "sys/descriptor.h"
+
+namespace gpudoctor {
+
+using Clock = std::chrono::steady_clock;
+
+/// A forked process that may never end. It holds none of the caller's descriptors, so abandoning it blocks nobody.
+/// Fork from a process with one thread only.
+class Child {
+ public:
+  /// Runs `body` with the writing end of a pipe, and with /dev/null as standard input, output and error.
+  /// Throws std::system_error if no process can be started.
+  explicit Child(const std::function<void(int pipe)>& body);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  /// Sends SIGKILL, and does not wait for it to take effect.
+  ~Child();
+
+  /// The reading end. Reads do not block.
+  int pipe() const { return pipe_.get(); }
+  void kill() const;
+  /// How it ended, such as "Segmentation fault" or "exit status 1". Nothing if it still runs at `limit`.
+  std::optional<std::string> reap(Clock::time_point limit);
+
+ private:
+  pid_t pid_ = -1;
+  Descriptor pipe_;
+  std::optional<std::string> ending_;
+};
+
+/// The first 64 KiB that a program prints. It waits without limit, so use it only in a Child.
+std::optional<std::string> output_of(const std::vector<std::string>& command);
+
+}  // namespace gpudoctor

@@ -1,0 +1,110 @@
+#include "sys/root.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <cerrno>
+#include <climits>
+#include <memory>
+
+#include "sys/descriptor.h"
+
+namespace gpudoctor {
+
+Missing missing_from_errno(int error) {
+  if (error == ENOENT || error == ENOTDIR) return {Gap::absent};
+  if (error == EACCES || error == EPERM) return {Gap::no_permission};
+  if (error == EINVAL || error == EOPNOTSUPP) return {Gap::unsupported};
+  return {Gap::failed, error};
+}
+
+Root::Root(std::string_view folder) : prefix_(folder) {
+  while (prefix_.ends_with('/')) prefix_.pop_back();
+}
+
+std::string Root::locate(std::string_view path) const { return std::string(prefix_).append(path); }
+
+Reading<std::string> Root::read(std::string_view path, std::size_t limit) const {
+  const Descriptor file(open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file.is_open()) return missing_from_errno(errno);
+  std::string content;
+  std::array<char, 16384> block;
+  while (content.size() < limit) {
+    const ssize_t size = ::read(file.get(), block.data(), std::min(block.size(), limit - content.size()));
+    if (size == 0) break;
+    if (size < 0 && errno != EINTR) return missing_from_errno(errno);
+    if (size > 0) content.append(block.data(), size);
+  }
+  return content;
+}
+
+Reading<std::string> Root::value(std::string_view path) const {
+  return read(path).map([](const std::string& content) { return std::string(trim(content)); });
+}
+
+Reading<std::int64_t> Root::number(std::string_view path, int base) const {
+  const auto text = value(path);
+  if (!text.known()) return text.missing();
+  const auto parsed = parse_integer(*text, base);
+  if (!parsed) return Gap::unsupported;
+  return *parsed;
+}
+
+Reading<Strings> Root::list(std::string_view path) const {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(locate(path).c_str()), closedir);
+  if (!folder) return missing_from_errno(errno);
+  Strings names;
+  while (const dirent* entry = readdir(folder.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Reading<std::string> Root::link_target(std::string_view path) const {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = readlink(locate(path).c_str(), target.data(), target.size());
+  if (size < 0) return missing_from_errno(errno);
+  return std::string(target.data(), size);
+}
+
+Reading<std::string> Root::resolve(std::string_view path) const {
+  constexpr int most_links = 40;
+  Strings pending;
+  const auto push = [&](std::string_view more) {
+    const auto parts = words(more, "/");
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) pending.emplace_back(*part);
+  };
+  push(path);
+  std::string resolved;
+  for (int links = 0; !pending.empty();) {
+    const std::string part = std::move(pending.back());
+    pending.pop_back();
+    if (part == "..") resolved.resize(resolved.empty() ? 0 : resolved.rfind('/'));
+    if (part == "." || part == "..") continue;
+    const std::string next = std::string(resolved).append("/").append(part);
+    const auto target = link_target(next);
+    if (target.unsupported()) {  // There, and no link.
+      resolved = next;
+      continue;
+    }
+    if (!target.known()) return target.missing();
+    if (++links > most_links) return Missing{Gap::failed, ELOOP};
+    if (target->starts_with('/')) resolved.clear();
+    push(*target);
+  }
+  return resolved.empty() ? "/" : resolved;
+}
+
+Reading<struct stat> Root::status(std::string_view path) const {
+  struct stat result {};
+  if (stat(locate(path).c_str(), &result) != 0) return missing_from_errno(errno);
+  return result;
+}
+
+bool Root::exists(std::string_view path) const { return permits(path, F_OK); }
+
+bool Root::permits(std::string_view path, int mode) const { return access(locate(path).c_str(), mode) == 0; }
+
+}  // namespace gpudoctor

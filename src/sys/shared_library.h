@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+namespace gpudoctor {
+
+/// A library found as the loader would find it for any program. Loading runs its code, so use this only in a
+/// child. It is never unloaded, as a driver's clean-up can hang.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const char* name);
+
+  bool loaded() const { return handle_ != nullptr; }
+  /// The loader's message, if it is not loaded.
+  const std::string& error() const { return error_; }
+  /// The file, with links followed.
+  std::string path() const;
+
+  /// Null where this release of the library lacks it.
+  template <class Function>
+  Function* find(const char* symbol) const {
+    return reinterpret_cast<Function*>(address_of(symbol));
+  }
+
+ private:
+  void* address_of(const char* symbol) const;
+
+  void* handle_;
+  std::string error_;
+};
+
+}  // namespace gpudoctor
