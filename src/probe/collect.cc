@@ -1,0 +1,90 @@
+#include "probe/collect.h"
+
+#include <ctime>
+
+#include "model/queries.h"
+#include "probe/probes.h"
+#include "sys/environment.h"
+
+namespace gpudoctor {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A snapshot is passed around, so it holds these variables and no others.
+constexpr std::array stored_variables = {
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "NVIDIA_VISIBLE_DEVICES",
+    "NVIDIA_DRIVER_CAPABILITIES",
+    "LD_LIBRARY_PATH",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
+    "SLURM_JOB_ID",
+    "SLURM_JOB_GPUS",
+    "SLURM_STEP_GPUS",
+    "SLURM_JOB_NUM_NODES",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "SGE_TASK_ID",
+    "NCCL_MNNVL_ENABLE",
+};
+
+Snapshot blank_snapshot(const Plan& plan) {
+  Snapshot node{.tool_version = GPUDOCTOR_VERSION, .taken_at = std::time(nullptr), .areas = plan.areas};
+  for (const char* name : stored_variables) {
+    if (const auto value = environment_variable(name)) node.environment[name] = *value;
+  }
+  return node;
+}
+
+/// The slowest starts first.
+std::vector<Probe> probes_for(const Plan& plan) {
+  const Root& root = plan.root;
+  std::vector<Probe> probes{{"NVML", true, [&](Lane& lane) { read_nvml(plan, lane); }}};
+  if (plan.depth == Depth::count) return probes;
+  probes.push_back({"PCI devices", true, [&](Lane& lane) { read_pci(plan, lane); }});
+  probes.push_back({"the kernel driver", true, [&](Lane& lane) {
+                      read_host(root, lane);
+                      read_kernel_module(root, lane);
+                    }});
+  probes.push_back({"installed software", false, [&](Lane& lane) {
+                      read_services(root, lane);
+                      if (plan.diagnoses(Area::cuda)) read_cuda_library(lane);
+                      if (plan.diagnoses(Area::host)) read_profiling_tools(lane);
+                      if (plan.diagnoses(Area::cuda)) read_toolkits(root, lane);
+                    }});
+  return probes;
+}
+
+/// Whether the driver owns GPUs that NVML does not list, and that no cgroup or container accounts for.
+bool has_unexplained_gpus(const Snapshot& node) {
+  const auto unknown = gpus_unknown_to_nvml(node);
+  const bool driver_answers = std::ranges::none_of(node.stalls, &Stall::in_gpu_driver);
+  const bool all_located = std::ranges::all_of(node.gpus, [](const Gpu& gpu) { return gpu.pci.known(); });
+  if (unknown.empty() || !driver_answers || !all_located || !nvml_answered(node)) return false;
+  const auto& files = node.driver.device_files.or_empty();
+  const auto denied = std::ranges::count_if(
+      files, [](const DeviceFile& file) { return is_gpu_device_name(file.name) && !file.accessible; });
+  if (in_container(node)) return accessible_gpu_files(node) > std::ssize(node.gpus);
+  return std::ssize(unknown) > denied;
+}
+
+}  // namespace
+
+Snapshot collect(const Plan& plan) {
+  const auto time_to_answer = std::min<std::chrono::milliseconds>(plan.timeout / 10, 100ms);
+  const auto deadline = Clock::now() + plan.timeout - time_to_answer;
+  Snapshot node = blank_snapshot(plan);
+  run_probes(probes_for(plan), node, deadline, plan.keep_waiting);
+  locate_silent_gpus(node);
+  if (plan.depth == Depth::diagnosis && has_unexplained_gpus(node) && Clock::now() < deadline) {
+    const Probe unlisted{"the kernel driver", true, [&](Lane& lane) { read_unlisted_gpus(plan.root, lane); }};
+    run_probes({unlisted}, node, deadline, plan.keep_waiting);
+  }
+  return node;
+}
+
+}  // namespace gpudoctor

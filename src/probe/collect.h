@@ -1,0 +1,32 @@
+#pragma once
+
+#include "probe/supervisor.h"
+#include "sys/root.h"
+
+namespace gpudoctor {
+
+/// How much a command needs to know.
+enum class Depth : std::uint8_t {
+  /// Whether NVML has a GPU.
+  count,
+  /// Each GPU's identity and telemetry. Never NVLink or the fabric.
+  listing,
+  /// All that the plan's areas check.
+  diagnosis,
+};
+
+struct Plan {
+  Root root;
+  Depth depth = Depth::diagnosis;
+  Areas areas = all_areas();
+  /// From the start of collect() until the answer must be out.
+  std::chrono::milliseconds timeout{4000};
+  KeepWaiting keep_waiting;
+
+  bool diagnoses(Area area) const { return depth == Depth::diagnosis && has(areas, area); }
+};
+
+/// Reads the node. It returns within the timeout, and touches no file and no library in this process.
+Snapshot collect(const Plan& plan);
+
+}  // namespace gpudoctor
