@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs, and how they get installed. Sourced by the other scripts.
+
+build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jsonschema libfuse3-dev fuse3 pkg-config)
+lint_packages=(clang-format clang-tidy shellcheck mypy ccache)
+export build_packages test_packages lint_packages
+
+# Installs those of the packages that are missing. Without the right to, it names them and fails.
+ensure_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. If the build fails, install your system's equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    as_root=(sudo)
+    if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }; then
+      echo "Packages are missing. Ask an admin to run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+  fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq </dev/null >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
+    </dev/null >&2
+}

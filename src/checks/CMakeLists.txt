@@ -1,0 +1,1 @@
+gpudoctor_component(checks USES correlate visibility)

@@ -1,0 +1,106 @@
+#include "checks/diagnose.h"
+
+#include "checks/checks.h"
+#include "checks/subject.h"
+#include "correlate/correlate.h"
+#include "correlate/explanation.h"
+
+namespace gpudoctor {
+namespace {
+
+struct Check {
+  Area area;
+  void (*run)(const Snapshot&, Findings&);
+};
+
+/// The first check of an area writes its row of the report.
+constexpr std::array checks = {
+    Check{Area::driver, check_kernel_module},
+    Check{Area::driver, check_management_library},
+    Check{Area::driver, check_responsiveness},
+    Check{Area::driver, check_unified_memory},
+    Check{Area::driver, check_persistence},
+    Check{Area::gpu, check_presence},
+    Check{Area::gpu, check_memory},
+    Check{Area::gpu, check_clocks},
+    Check{Area::gpu, check_gpu_state},
+    Check{Area::nvlink, check_nvlink},
+    Check{Area::nvlink, check_nvlink_errors},
+    Check{Area::fabric, check_fabric},
+    Check{Area::fabric, check_fabric_health},
+    Check{Area::pcie, check_pcie_links},
+    Check{Area::pcie, check_pcie_errors},
+    Check{Area::visibility, check_mask},
+    Check{Area::cuda, check_cuda_library},
+    Check{Area::cuda, check_toolkits},
+    Check{Area::host, check_host_memory},
+    Check{Area::host, check_profiling},
+};
+
+Findings examine(const Snapshot& node, Area area, const Expectations& expected) {
+  Findings findings(node, area);
+  for (const Check& check : checks) {
+    if (check.area == area) check.run(node, findings);
+  }
+  if (area == Area::gpu) check_expectations(node, expected, findings);
+  if (!has(node.areas, area)) findings.not_checked("the snapshot was taken without it");
+  return findings;
+}
+
+void keep_what_bears_on(const Areas& areas, std::vector<Observation>& observations) {
+  const bool about_gpus = std::ranges::any_of(areas, needs_gpu_driver);
+  const auto explanations = explain_each(observations);
+  std::vector<bool> wanted(observations.size());
+  for (const Observation& observation : observations) {
+    if (!has(areas, observation.area) && !(about_gpus && observation.cause->blinds)) continue;
+    for (const Observation* link = &observation; link != nullptr; link = explanations[link - observations.data()]) {
+      wanted[link - observations.data()] = true;
+    }
+  }
+  std::vector<Observation> kept;
+  for (std::size_t i = 0; i < observations.size(); ++i) {
+    if (wanted[i]) kept.push_back(std::move(observations[i]));
+  }
+  observations = std::move(kept);
+}
+
+/// An area that is read from each GPU is not "ok" while one of them hangs.
+Status status_of(const AreaResult& row, const Snapshot& node, const std::vector<Observation>& observations) {
+  Severity worst = Severity::info;
+  for (const Observation& observation : observations) {
+    if (observation.area == row.id) worst = std::max(worst, observation.severity);
+  }
+  if (worst != Severity::info) return *enum_named<Status>(name_of(worst));
+  const auto cut_short = [&](const Stall& stall) {
+    const Gpu* gpu = stall.gpu ? gpu_with_index(node, *stall.gpu) : nullptr;
+    if (gpu == nullptr) return false;
+    if (row.id == Area::fabric) return true;
+    if (row.id == Area::nvlink) return !gpu->fabric.collected();
+    return (row.id == Area::gpu || row.id == Area::pcie) && !gpu->links.collected();
+  };
+  const bool was_asked = row.status == Status::ok || (row.status == Status::not_checked && has(node.areas, row.id));
+  return was_asked && std::ranges::any_of(node.stalls, cut_short) ? Status::unknown : row.status;
+}
+
+}  // namespace
+
+Report diagnose(const Snapshot& node, const Question& question) {
+  Report report{.subject = describe_node(node)};
+  std::vector<Observation> observations;
+  for (const Area area : all_areas()) {
+    const Findings findings = examine(node, area, question.expected);
+    observations.insert(observations.end(), findings.observations().begin(), findings.observations().end());
+    if (has(question.areas, area)) report.checks.push_back(findings.row());
+    if (has(question.areas, area) || area == Area::driver) {
+      report.not_checked.insert(report.not_checked.end(), findings.unchecked().begin(), findings.unchecked().end());
+    }
+  }
+  report.silenced = apply_policy(question.policy, observations);
+  keep_what_bears_on(question.areas, observations);
+  for (AreaResult& row : report.checks) row.status = status_of(row, node, observations);
+  report.findings = correlate(observations);
+  report.verdict = verdict_of(report.findings);
+  return report;
+}
+
+}  // namespace gpudoctor

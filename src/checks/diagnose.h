@@ -1,0 +1,19 @@
+#pragma once
+
+#include "checks/expectations.h"
+#include "correlate/policy.h"
+#include "model/snapshot.h"
+
+namespace gpudoctor {
+
+struct Question {
+  Areas areas = all_areas();
+  Expectations expected;
+  Policy policy;
+};
+
+/// Runs the checks and correlates what they find. Besides the areas asked for, the report has whatever
+/// explains their findings, or kept them from being checked.
+Report diagnose(const Snapshot& node, const Question& question = {});
+
+}  // namespace gpudoctor

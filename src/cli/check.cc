@@ -1,0 +1,41 @@
+#include "checks/diagnose.h"
+#include "cli/command.h"
+#include "cli/node_source.h"
+#include "cli/output.h"
+#include "model/input_error.h"
+#include "text/phrases.h"
+
+namespace gpudoctor {
+namespace {
+
+Area area_named(const std::string& name) {
+  if (const auto area = enum_named<Area>(lower(name))) return *area;
+  Strings candidates = all_names<Area>();
+  for (const Command& command : all_commands()) candidates.emplace_back(command.name);
+  std::string hint = did_you_mean(name, candidates);
+  if (hint.empty() && access(name.c_str(), F_OK) == 0) hint = " To diagnose a saved snapshot, put --from before it.";
+  if (hint.empty()) hint = format(" The areas are {}.", listing(all_names<Area>()));
+  throw InputError(format("\"{}\" is neither an area nor a command.{}", name, hint));
+}
+
+Areas areas_named(const Settings& settings) {
+  if (settings.operands.empty()) return all_areas();
+  Areas areas;
+  for (const std::string& operand : settings.operands) {
+    for (const std::string_view name : split(operand, ',')) areas.push_back(area_named(std::string(name)));
+  }
+  return areas;
+}
+
+}  // namespace
+
+int run_check(const Settings& settings) {
+  const auto started = Clock::now();
+  const Areas areas = areas_named(settings);
+  const Snapshot node = obtain_snapshot(settings, Depth::diagnosis, areas);
+  const Report report = diagnose(node, {areas, settings.expected, settings.policy});
+  const std::chrono::duration<double> taken = Clock::now() - started;
+  return deliver_report(settings, report, settings.from.empty() ? std::optional(taken.count()) : std::nullopt);
+}
+
+}  // namespace gpudoctor

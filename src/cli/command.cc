@@ -1,0 +1,23 @@
+#include "cli/command.h"
+
+namespace gpudoctor {
+
+const std::vector<Command>& all_commands() {
+  static const std::vector<Command> commands = {
+      {"check", "Diagnose this node, or a saved snapshot. Reads only (the default command)", "AREA",
+       "Only these: " + join(all_names<Area>(), ", "),
+       "format json verbose timeout fail-on expect-gpus min-compute-capability expect-idle silence severity root from "
+       "output",
+       run_check},
+      {"gpus", "List the GPUs as CUDA will number them, and explain the mask", "", "",
+       "format json verbose timeout root from output", run_gpus},
+      {"has-gpu", "Exit 0 if this process can reach a GPU, 1 if not, 3 if it cannot tell", "", "",
+       "format json verbose timeout root", run_has_gpu},
+      {"snapshot", "Save every fact that check reads, as JSON", "", "", "json timeout root output", run_snapshot},
+      {"schema", "Print the JSON Schema of an output", "WHAT", "report (default), gpus or snapshot", "json output",
+       run_schema},
+  };
+  return commands;
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,105 @@
+#include "cli/configure.h"
+
+#include <unistd.h>
+
+#include "model/input_error.h"
+#include "sys/environment.h"
+#include "sys/toml.h"
+
+namespace gpudoctor {
+namespace {
+
+/// Judges every value, and keeps those that apply to the command.
+class Configurator {
+ public:
+  explicit Configurator(const Command& command) : applicable_(words(command.options)) {}
+
+  void set(const Option& option, const Strings& values, std::string_view origin) {
+    Settings discarded;
+    Settings& target = has(applicable_, option.name) ? settings : discarded;
+    if (option.arity == Arity::many) target.from.clear();
+    try {
+      for (const std::string& value : values) option.apply(target, value);
+    } catch (const InputError& error) {
+      throw InputError(format("{}: {}", origin, error.what()));
+    }
+  }
+
+  void read_file(const std::string& path) {
+    const TomlValue file = read_toml(path);
+    for (const TomlValue& entry : file.entries()) {
+      const Option* option = find_option(replace_all(entry.key, "_", "-"));
+      if (option == nullptr) entry.fail("is not a setting." + did_you_mean(entry.key, option_names()));
+      set(*option, values_of(entry, *option), format("{}: {}", entry.origin, entry.key));
+    }
+  }
+
+  void read_environment() {
+    for (const Option& option : all_options()) {
+      std::string name = "GPUDOCTOR_" + replace_all(option.name, "-", "_");
+      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
+      const std::string value = environment_variable(name).value_or("");
+      if (value.empty() || !has(applicable_, option.name)) continue;
+      const auto listed = words(value, ", ");
+      set(option, option.arity == Arity::repeated ? Strings(listed.begin(), listed.end()) : Strings{value}, name);
+    }
+  }
+
+  Settings settings;
+
+ private:
+  /// In a table, `a.b = "c"` and `"a.b" = "c"` both give "a.b=c".
+  static void flatten(const TomlValue& table, const std::string& prefix, Strings& values) {
+    for (const TomlValue& entry : table.entries()) {
+      const bool nested = entry.type == TomlValue::Type::table;
+      nested ? flatten(entry, prefix + entry.key + ".", values)
+             : values.push_back(prefix + entry.key + "=" + entry.text());
+    }
+  }
+
+  static Strings values_of(const TomlValue& entry, const Option& option) {
+    const bool takes_several = option.arity == Arity::repeated || option.arity == Arity::many;
+    const bool is_table = entry.type == TomlValue::Type::table;
+    if (is_table && std::string_view(option.name) == "severity") {
+      Strings values;
+      flatten(entry, "", values);
+      return values;
+    }
+    if (entry.type == TomlValue::Type::list && takes_several) return entry.texts();
+    if (is_table || entry.type == TomlValue::Type::list)
+      entry.fail(takes_several ? "must be a list." : "takes one value.");
+    return {entry.scalar};
+  }
+
+  std::vector<std::string_view> applicable_;
+};
+
+/// Never the working folder, where anyone could have left a file. So a relative home is ignored too.
+Strings usual_settings_files() {
+  Strings files = {"/etc/gpudoctor/config.toml"};
+  const std::string config_home = environment_variable("XDG_CONFIG_HOME").value_or("");
+  const std::string home = environment_variable("HOME").value_or("");
+  if (config_home.starts_with('/')) {
+    files.push_back(config_home + "/gpudoctor/config.toml");
+  } else if (home.starts_with('/')) {
+    files.push_back(home + "/.config/gpudoctor/config.toml");
+  }
+  std::erase_if(files, [](const std::string& file) { return access(file.c_str(), F_OK) != 0; });
+  return files;
+}
+
+}  // namespace
+
+Settings configure(const Arguments& arguments) {
+  Configurator configurator(*arguments.command);
+  const std::string named_file = arguments.config.value_or(environment_variable("GPUDOCTOR_CONFIG").value_or(""));
+  for (const std::string& file : named_file.empty() ? usual_settings_files() : Strings{named_file}) {
+    configurator.read_file(file);
+  }
+  configurator.read_environment();
+  for (const auto& [option, values] : arguments.values) configurator.set(*option, values, format("--{}", option->name));
+  configurator.settings.operands = arguments.operands;
+  return configurator.settings;
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,44 @@
+#include "cli/node_source.h"
+
+#include "cli/spinner.h"
+#include "model/input_error.h"
+#include "model/json.h"
+#include "sys/files.h"
+
+namespace gpudoctor {
+namespace {
+
+/// A healthy driver without persistence mode can need 30 s.
+constexpr std::chrono::seconds terminal_timeout{60};
+
+Snapshot load_snapshot(const Strings& paths) {
+  if (paths.size() > 1) {
+    throw InputError(format(
+        "--from takes one snapshot, but got {}. Areas go before it: gpudoctor check AREA --from FILE", paths.size()));
+  }
+  return parse_snapshot(read_input(paths[0], snapshot_size_limit), input_name(paths[0]));
+}
+
+}  // namespace
+
+Root checked_root(const Settings& settings) {
+  Root root(settings.root);
+  if (root.is_live() || root.exists("/sys") || root.exists("/proc") || root.exists("/dev")) return root;
+  throw InputError(format("the root {} {}.", settings.root,
+                          root.exists("/.") ? "has no sys, proc or dev folder" : "is not a folder that can be read"));
+}
+
+Snapshot obtain_snapshot(const Settings& settings, Depth depth, const Areas& areas) {
+  if (!settings.from.empty()) return load_snapshot(settings.from);
+  Plan plan{.root = checked_root(settings),
+            .depth = depth,
+            .areas = areas,
+            .timeout = settings.timeout.value_or(default_timeout)};
+  if (isatty(STDERR_FILENO) == 0) return collect(plan);
+  Spinner spinner;
+  plan.timeout = settings.timeout.value_or(terminal_timeout);
+  plan.keep_waiting = [&](std::string_view call) { return spinner.show(call); };
+  return collect(plan);
+}
+
+}  // namespace gpudoctor

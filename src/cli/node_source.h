@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/settings.h"
+#include "probe/collect.h"
+
+namespace gpudoctor {
+
+inline constexpr std::chrono::seconds default_timeout{4};
+
+/// Throws InputError unless --root is a machine's root.
+Root checked_root(const Settings& settings);
+/// The snapshot given with --from, or else this node's. A terminal gets a spinner, and a longer default deadline.
+Snapshot obtain_snapshot(const Settings& settings, Depth depth, const Areas& areas);
+
+}  // namespace gpudoctor

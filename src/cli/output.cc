@@ -1,0 +1,47 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "cli/command.h"
+#include "model/input_error.h"
+#include "model/json.h"
+#include "sys/files.h"
+#include "text/escape.h"
+
+namespace gpudoctor {
+namespace {
+
+bool goes_to_file(const Settings& settings) { return !settings.output.empty() && settings.output != "-"; }
+
+int exit_status_of(const Report& report, Severity fail_on) {
+  const bool warned = std::ranges::count(report.findings, Severity::warning, &Finding::severity) > 0;
+  if (report.verdict == Verdict::fault || (warned && fail_on == Severity::warning)) return exit_status::fault;
+  return report.verdict == Verdict::unknown ? exit_status::unknown : exit_status::no_fault;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) throw InputError(format("cannot write the output: {}.", std::strerror(errno)));
+}
+
+void complain(std::string_view message) { write_all(STDERR_FILENO, format("gpudoctor: {}\n", printable(message))); }
+
+void deliver(const Settings& settings, std::string_view text) {
+  goes_to_file(settings) ? write_output(settings.output, text) : print(text);
+}
+
+TextOptions text_options(const Settings& settings) {
+  return {.terminal = goes_to_file(settings) ? Terminal{} : terminal_at(STDOUT_FILENO), .verbose = settings.verbose};
+}
+
+int deliver_report(const Settings& settings, const Report& report, std::optional<double> seconds) {
+  TextOptions options = text_options(settings);
+  options.seconds = seconds;
+  deliver(settings, settings.format == Format::json ? to_json(report) : to_text(report, options));
+  return exit_status_of(report, settings.fail_on);
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+
+#include "checks/expectations.h"
+#include "correlate/policy.h"
+
+namespace gpudoctor {
+
+NAMED_ENUM(Format, text, json)
+
+/// The options, once flags, the environment and the settings files have had their say.
+struct Settings {
+  /// The words after the command.
+  Strings operands;
+  Format format = Format::text;
+  bool verbose = false;
+  std::optional<std::chrono::milliseconds> timeout;
+  Severity fail_on = Severity::fault;
+  Expectations expected;
+  Policy policy;
+  std::string root = "/";
+  Strings from;
+  std::string output;
+};
+
+}  // namespace gpudoctor

@@ -1,0 +1,17 @@
+#include "cli/command.h"
+#include "cli/node_source.h"
+#include "cli/output.h"
+#include "model/json.h"
+
+namespace gpudoctor {
+
+int run_snapshot(const Settings& settings) {
+  const Snapshot node = obtain_snapshot(settings, Depth::diagnosis, all_areas());
+  deliver(settings, to_json(node));
+  const auto stall = std::ranges::find_if(node.stalls, &Stall::in_gpu_driver);
+  if (stall == node.stalls.end()) return exit_status::no_fault;
+  complain(format("the driver did not answer {}. The snapshot records that, and all that was read.", stall->call));
+  return exit_status::unknown;
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,78 @@
+#include "correlate/compose.h"
+
+#include "knowledge/template.h"
+#include "text/escape.h"
+#include "text/phrases.h"
+
+namespace gpudoctor {
+namespace {
+
+/// Adds {where}, and the names that commands need: {gpus} and {pci}.
+void add_place_facts(const std::vector<Place>& places, std::string_view noun, Facts& facts) {
+  constexpr std::size_t most_names = 3;
+  std::vector<int> indices;
+  Strings index_list, names;
+  for (const Place& place : places) {
+    if (place.gpu) {
+      indices.push_back(*place.gpu);
+      index_list.push_back(std::to_string(*place.gpu));
+    }
+    const std::string& name = place.device.empty() ? place.pci : place.device;
+    if (!name.empty() && !has(names, name)) names.push_back(name);
+  }
+  const char* plural = places.size() == 1 ? "" : noun.ends_with("ch") ? "es" : "s";
+  if (indices.size() == places.size()) {
+    facts.try_emplace("where", format("GPU{} {}", plural, number_ranges(indices)));
+    facts.try_emplace("gpus", join(index_list, ","));
+  } else if (names.size() > most_names) {
+    facts.try_emplace("where", format("{} {}{}", names.size(), noun, plural));
+  } else if (!names.empty()) {
+    facts.try_emplace("where",
+                      places[0].device.empty() ? format("{}{} {}", noun, plural, listing(names)) : listing(names));
+  }
+  if (places.size() == 1 && !places[0].pci.empty()) facts.try_emplace("pci", shell_quote(places[0].pci));
+}
+
+}  // namespace
+
+Finding compose_finding(const std::vector<const Observation*>& alike) {
+  const Observation& first = *alike.front();
+  const Cause& cause = *first.cause;
+  Finding finding;
+  finding.id = cause.id;
+  finding.severity = first.severity;
+  finding.scope = cause.scope;
+  finding.owner = cause.owner;
+  finding.area = first.area;
+  finding.minor_note = cause.minor_note && first.severity == Severity::info;
+
+  std::vector<Place> places;
+  for (const Observation* observation : alike) {
+    finding.count += observation->count;
+    if (!has(places, observation->where)) places.push_back(observation->where);
+    for (const Evidence& evidence : observation->evidence) {
+      if (!has(finding.evidence, evidence)) finding.evidence.push_back(evidence);
+    }
+  }
+  finding.where = places.front();
+  finding.also.assign(places.begin() + 1, places.end());
+
+  Facts facts = first.facts;
+  add_place_facts(places, first.noun, facts);
+  const auto fill = [&](std::string_view text) { return fill_template(text, facts, places.size() > 1); };
+  finding.title = fill(cause.headline).value_or(fill(cause.title).value_or(""));
+  finding.meaning = fill(cause.meaning).value_or("");
+  for (const AdviceStep& step : cause.advice) {
+    if (auto text = fill(step.text)) {
+      finding.advice.push_back(std::move(*text));
+      finding.advice_owners.push_back(step.who);
+    }
+  }
+  if (finding.advice.empty() && finding.severity != Severity::info) {
+    finding.advice.emplace_back("Your site's settings raise this above a note. Ask your admin what to do about it.");
+    finding.advice_owners.push_back(Owner::user);
+  }
+  return finding;
+}
+
+}  // namespace gpudoctor

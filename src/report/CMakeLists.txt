@@ -1,0 +1,1 @@
+gpudoctor_component(report USES sys)

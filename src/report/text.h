@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/listing.h"
+#include "sys/terminal.h"
+
+namespace gpudoctor {
+
+struct TextOptions {
+  Terminal terminal;
+  bool verbose = false;
+  /// How long the diagnosis took, if that is worth telling.
+  std::optional<double> seconds;
+};
+
+std::string to_text(const Report& report, const TextOptions& options);
+std::string to_text(const GpuListing& listing, const TextOptions& options);
+
+}  // namespace gpudoctor
