@@ -3,6 +3,7 @@
 
 build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jsonschema libfuse3-dev fuse3 pkg-config)
+test_packages+=(libibverbs1 ibverbs-providers)
 lint_packages=(clang-format clang-tidy shellcheck mypy ccache)
 export build_packages test_packages lint_packages
 
