@@ -48,9 +48,9 @@ void check_cuda_library(const Snapshot& node, Findings& findings) {
         .seen("dlopen", library.load_error);
     return;
   }
-  findings.summary(node.cuda.version.known()
-                       ? format("up to CUDA {}, from {}", cuda_release(*node.cuda.version), *library.path)
-                       : *library.path);
+  const auto& supported = node.cuda.version.collected() ? node.cuda.version : node.nvml.cuda_version;
+  findings.summary(supported.known() ? format("up to CUDA {}, from {}", cuda_release(*supported), *library.path)
+                                     : *library.path);
   if (library.stub) return report_stub(library, library_name, findings);
   const auto driver = driver_version(node);
   if (node.host.platform == Platform::native && library.version.known() && driver.known()) {

@@ -29,10 +29,6 @@ bool looks_like_snapshot(std::string_view text);
 /// Throws InputError, naming `source`, for a truncated, foreign or newer file.
 Snapshot parse_snapshot(std::string_view text, std::string_view source);
 
-/// One line of JSON with what differs between `sent` and `current`, or nothing. Brings `sent` up to date.
-std::string take_patch(Snapshot& sent, const Snapshot& current);
-void apply_patch(Snapshot& node, std::string_view patch);
-
 NAMED_ENUM(Document, report, gpus, snapshot)
 std::string json_schema(Document document);
 

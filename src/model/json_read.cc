@@ -2,7 +2,7 @@
 
 #include "model/input_error.h"
 #include "model/json.h"
-#include "model/json_shapes.h"
+#include "model/shapes.h"
 #include "model/snapshot.h"
 #include "text/format.h"
 
@@ -46,7 +46,7 @@ void decode_list(const Json& json, std::vector<T>& items) {
   items.resize(json.size());
   for (std::size_t i = 0; i < items.size(); ++i) {
     try {
-      if (!Record<T> || !json[i].is_null()) decode(json[i], items[i]);
+      decode(json[i], items[i]);
     } catch (WrongShape& error) {
       error.path = format("[{}]{}", i, error.path);
       throw;
@@ -91,7 +91,7 @@ T decode_scalar(const Json& json) {
   }
 }
 
-/// Leaves alone what the JSON does not mention, so it reads both files and patches.
+/// A field that the JSON lacks keeps its default, so files from earlier releases open.
 template <class T>
 void decode(const Json& json, T& value) {
   if constexpr (Record<T>) {
@@ -171,14 +171,6 @@ Snapshot parse_snapshot(std::string_view text, std::string_view source) {
   } catch (const WrongShape& error) {
     throw InputError(
         format("{} is a damaged snapshot: {} should be {}.", source, error.path.substr(1), error.expected));
-  }
-}
-
-void apply_patch(Snapshot& node, std::string_view patch) {
-  try {
-    decode(Json::parse(patch), node);
-  } catch (const WrongShape& error) {
-    throw std::runtime_error(format("{} should be {}", error.path, error.expected));
   }
 }
 

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "model/json.h"
-#include "model/json_shapes.h"
 #include "model/listing.h"
+#include "model/shapes.h"
 #include "model/snapshot.h"
 
 namespace gpudoctor {

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "model/json.h"
-#include "model/json_shapes.h"
 #include "model/listing.h"
+#include "model/shapes.h"
 #include "model/snapshot.h"
 
 namespace gpudoctor {
@@ -53,35 +53,10 @@ Json encode(const T& value) {
   }
 }
 
-/// Records give only their changed fields, and lists of records give null for an unchanged item.
-template <class T>
-Json take_changes(T& sent, const T& current) {
-  if constexpr (Record<T>) {
-    Json object = Json::object();
-    for_each_field<T>([&](const auto& field) {
-      if (sent.*field.member == current.*field.member) return;
-      set(object, field.name, take_changes(sent.*field.member, current.*field.member));
-    });
-    return object;
-  } else if constexpr (RecordList<T>) {
-    Json array = Json::array();
-    sent.resize(current.size());
-    for (std::size_t i = 0; i < sent.size(); ++i) {
-      array.push_back(sent[i] == current[i] ? Json() : take_changes(sent[i], current[i]));
-    }
-    return array;
-  } else {
-    sent = current;
-    return encode(current);
-  }
-}
-
-std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
-
 template <Record T>
 std::string document(Json header, const T& record) {
   encode_fields(record, header);
-  return dump(header, 2) + '\n';
+  return header.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
@@ -92,11 +67,6 @@ std::string to_json(const GpuListing& listing) { return document({{"schema", out
 
 std::string to_json(const Snapshot& node) {
   return document({{"format", snapshot_format}, {"version", snapshot_version}}, node);
-}
-
-std::string take_patch(Snapshot& sent, const Snapshot& current) {
-  const Json changes = take_changes(sent, current);
-  return changes.empty() ? "" : dump(changes, -1);
 }
 
 }  // namespace gpudoctor

@@ -52,7 +52,7 @@ std::vector<Probe> probes_for(const Plan& plan) {
                     }});
   probes.push_back({"installed software", false, [&](Lane& lane) {
                       read_services(root, lane);
-                      if (plan.diagnoses(Area::cuda)) read_cuda_library(lane);
+                      if (plan.diagnoses(Area::cuda)) read_cuda_library(root, lane);
                       if (plan.diagnoses(Area::host)) read_profiling_tools(lane);
                       if (plan.diagnoses(Area::cuda)) read_toolkits(root, lane);
                     }});

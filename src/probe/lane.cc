@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include <charconv>
 #include <csignal>
+#include <cstring>
+#include <mutex>
 
-#include "model/json.h"
+#include "model/patch.h"
+#include "probe/message.h"
 #include "sys/files.h"
-#include "text/escape.h"
-#include "text/format.h"
 
 namespace gpudoctor {
 namespace {
@@ -16,25 +16,25 @@ namespace {
 int crash_pipe = -1;
 thread_local int current_lane = main_lane;
 
-void send(int pipe, std::string_view message) {
+void send(int pipe, MessageHeader::Kind kind, int lane, std::string_view text = {}, std::string_view patch = {}) {
+  const MessageHeader header{kind, lane, static_cast<std::uint32_t>(text.size()),
+                             static_cast<std::uint32_t>(patch.size())};
+  std::string message;
+  message.reserve(sizeof header + text.size() + patch.size());
+  message.append(reinterpret_cast<const char*>(&header), sizeof header).append(text).append(patch);
   static std::mutex one_writer;
   const std::lock_guard lock(one_writer);
   if (!write_all(pipe, message)) _exit(1);  // The parent is gone.
 }
 
-/// Safe in a signal handler. The leading newline ends any message that another thread left half written.
+/// Safe in a signal handler: it neither allocates nor locks.
 [[noreturn]] void report_crash(std::string_view detail) {
   std::array<char, 256> message{};
-  char* end = message.data();
-  const auto append = [&](std::string_view text) { end = std::copy(text.begin(), text.end(), end); };
-  append("\n");
-  append(crash_message);
-  append("\t");
-  end = std::to_chars(end, end + 12, current_lane).ptr;
-  append("\t");
-  append(detail.substr(0, 200));
-  append("\n");
-  write_all(crash_pipe, {message.data(), end});
+  detail = detail.substr(0, message.size() - sizeof(MessageHeader));
+  const MessageHeader header{MessageHeader::Kind::crash, current_lane, static_cast<std::uint32_t>(detail.size()), 0};
+  std::memcpy(message.data(), &header, sizeof header);
+  std::ranges::copy(detail, message.begin() + sizeof header);
+  write_all(crash_pipe, {message.data(), sizeof header + detail.size()});
   _exit(1);
 }
 
@@ -58,7 +58,7 @@ Lane::~Lane() {
 }
 
 void Lane::about_to(std::string_view call) {
-  send(pipe_, format("{}\t{}\t{}\n", id_, printable(call), take_patch(sent_, node_)));
+  send(pipe_, MessageHeader::Kind::progress, id_, call, take_patch(sent_, node_));
 }
 
 void run_probe(int pipe, const Snapshot& known, const std::function<void(Lane&)>& body) {
@@ -68,10 +68,11 @@ void run_probe(int pipe, const Snapshot& known, const std::function<void(Lane&)>
   try {
     body(lane);
   } catch (const std::exception& error) {
-    report_crash(printable(error.what()));
+    report_crash(error.what());
   }
   lane.idle();
-  send(pipe, format("{}\n", done_message));
+  send(pipe, MessageHeader::Kind::done, main_lane);
+  close(pipe);  // Now, as the driver's clean-up at exit can be slow.
   _exit(0);
 }
 

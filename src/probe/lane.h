@@ -1,21 +1,12 @@
 #pragma once
 
-// A probe's side of the pipe. Each message is one line:
-//
-//   LANE <tab> CALL <tab> PATCH      what changed, and the call that comes next (empty while the lane is idle)
-//   crash <tab> LANE <tab> DETAIL
-//   done
-
 #include <functional>
-#include <mutex>
 
 #include "model/snapshot.h"
 
 namespace gpudoctor {
 
 inline constexpr int main_lane = -1;
-inline constexpr std::string_view crash_message = "crash";
-inline constexpr std::string_view done_message = "done";
 
 /// One thread's view of the snapshot. Write readings into node(); they reach the parent before the next call.
 /// No two lanes, in this probe or another, may write the same field.

@@ -125,7 +125,7 @@ inline constexpr unsigned fabric_healthy = 1, fabric_unhealthy = 2, fabric_limit
 inline constexpr unsigned type_real = 0, type_unsigned = 1, type_int = 5, type_short = 6;
 
 namespace field {
-inline constexpr unsigned link_count = 91;
+inline constexpr unsigned link_count = 91, links_to_switches = 147;
 inline constexpr unsigned link_replays = 161, link_recoveries = 162, link_crc_errors = 163;
 inline constexpr unsigned link_state = 165;
 inline constexpr unsigned link5_failed_recoveries = 214, link5_recoveries = 215, link5_effective_errors = 219;

@@ -37,8 +37,8 @@ std::vector<Reading<Count>> link_states(NvmlDevice& device, Count link_count) {
   return states;
 }
 
-Reading<Links> list_links(NvmlDevice& device) {
-  const auto states = link_states(device, device.fields({{nvml::field::link_count}})[0].value_or(0));
+Reading<Links> list_links(NvmlDevice& device, Count link_count) {
+  const auto states = link_states(device, link_count);
   if (std::ranges::none_of(states, &Reading<Count>::known)) return states.front().missing();
   Links links;
   for (std::size_t id = 0; id < states.size(); ++id) {
@@ -85,11 +85,14 @@ void read_peer(NvmlDevice& device, NvLink& link) {
 void read_links(NvmlDevice& device) {
   Gpu& gpu = device.gpu();
   gpu.links = Gap::timed_out;
-  gpu.links = list_links(device);
+  const auto counts = device.fields({{nvml::field::link_count}, {nvml::field::links_to_switches}});
+  gpu.links = list_links(device, counts[0].value_or(0));
   if (!gpu.links.known()) return;
   Links links = *gpu.links;
+  const bool all_reach_switches = counts[1].is(std::ranges::count_if(links, &NvLink::up));
   for (NvLink& link : links) {
-    if (link.up()) read_peer(device, link);
+    if (link.up() && all_reach_switches) link.peer = LinkPeer::nvswitch;
+    if (link.up() && !all_reach_switches) read_peer(device, link);
   }
   read_counters(device, links);
   gpu.links = links;

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 
+#include <cstring>
 #include <memory>
 
-#include "model/json.h"
+#include "model/patch.h"
+#include "probe/message.h"
 #include "text/format.h"
 
 namespace gpudoctor {
@@ -14,6 +16,7 @@ using namespace std::chrono_literals;
 
 /// Time for killed children to go, so that they are reaped here. One stuck in the driver is left behind.
 constexpr auto reaping_time = 20ms;
+constexpr auto gathering_time = 1ms;
 constexpr auto progress_interval = 100ms;
 
 struct PendingCall {
@@ -42,12 +45,17 @@ class Run {
     if (size == 0) crashed(main_lane, child_.reap(Clock::now() + reaping_time).value_or("it closed its pipe"));
     if (size <= 0) return;
     unread_.append(block.data(), size);
-    std::size_t start = 0;
-    for (auto end = unread_.find('\n'); end != std::string::npos && !over_; end = unread_.find('\n', start)) {
-      handle(std::string_view(unread_).substr(start, end - start));
-      start = end + 1;
+    std::string_view rest = unread_;
+    MessageHeader header{};
+    while (!over_ && rest.size() >= sizeof header) {
+      std::memcpy(&header, rest.data(), sizeof header);
+      const std::size_t length = sizeof header + header.text_size + header.patch_size;
+      if (rest.size() < length) break;
+      handle(header, std::string(rest.substr(sizeof header, header.text_size)),
+             rest.substr(length - header.patch_size, header.patch_size));
+      rest.remove_prefix(length);
     }
-    unread_.erase(0, start);
+    unread_.erase(0, unread_.size() - rest.size());
   }
 
   void abandon(StallKind kind) {
@@ -57,24 +65,20 @@ class Run {
   }
 
  private:
-  void handle(std::string_view message) {
-    const auto parts = split(message, '\t');
-    if (message == done_message) over_ = true;
-    if (parts.size() != 3) return;
-    if (parts[0] == crash_message) return crashed(lane_number(parts[1]), std::string(parts[2]));
+  void handle(const MessageHeader& header, std::string text, std::string_view patch) {
+    if (header.kind == MessageHeader::Kind::crash) return crashed(header.lane, text);
     try {
-      if (!parts[2].empty()) apply_patch(node_, parts[2]);
-    } catch (const std::exception&) {
-      return;  // A crash cut it short, and the crash's own message follows.
+      apply_patch(node_, patch);
+    } catch (const std::runtime_error& error) {
+      return crashed(main_lane, error.what());
     }
-    if (parts[1].empty()) {
-      pending_.erase(lane_number(parts[0]));
+    over_ = header.kind == MessageHeader::Kind::done;
+    if (text.empty()) {
+      pending_.erase(header.lane);
     } else {
-      pending_[lane_number(parts[0])] = {std::string(parts[1]), Clock::now()};
+      pending_[header.lane] = {std::move(text), Clock::now()};
     }
   }
-
-  static int lane_number(std::string_view text) { return static_cast<int>(parse_integer(text).value_or(main_lane)); }
 
   void crashed(int lane, const std::string& detail) {
     if (!pending_.contains(lane) && pending_.size() == 1) lane = pending_.begin()->first;
@@ -120,8 +124,11 @@ std::string slowest_call(const std::vector<Run*>& runs) {
 void receive_from(const std::vector<Run*>& runs, Clock::duration longest_wait) {
   std::vector<pollfd> pipes;
   pipes.reserve(runs.size());
-  for (Run* run : runs) pipes.push_back({run->child().pipe(), POLLIN, 0});
+  for (Run* run : runs) pipes.push_back({run->child().pipe(), 0, 0});
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::max(longest_wait, Clock::duration::zero()));
+  // Waking for each message would take the processor from the probes. So first wait a moment for one to end.
+  poll(pipes.data(), pipes.size(), static_cast<int>(std::min(wait, gathering_time).count()));
+  for (pollfd& pipe : pipes) pipe.events = POLLIN;
   if (poll(pipes.data(), pipes.size(), static_cast<int>(wait.count())) <= 0) return;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     if (pipes[i].revents != 0) runs[i]->receive();

@@ -100,7 +100,8 @@ std::optional<std::string> Child::reap(Clock::time_point limit) {
   return ending_;
 }
 
-std::optional<std::string> output_of(const std::vector<std::string>& command) {
+std::optional<std::string> output_of(const std::vector<std::string>& command,
+                                     const std::map<std::string, std::string>& extra_variables) {
   constexpr std::size_t limit = 65536;
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -108,6 +109,7 @@ std::optional<std::string> output_of(const std::vector<std::string>& command) {
   arguments.push_back(nullptr);
   const Child child([&](int pipe) {
     dup2(pipe, STDOUT_FILENO);
+    for (const auto& [name, value] : extra_variables) setenv(name.c_str(), value.c_str(), 1);
     execv(arguments[0], arguments.data());
   });
   fcntl(child.pipe(), F_SETFL, 0);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -38,6 +39,7 @@ class Child {
 };
 
 /// The first 64 KiB that a program prints. It waits without limit, so use it only in a Child.
-std::optional<std::string> output_of(const std::vector<std::string>& command);
+std::optional<std::string> output_of(const std::vector<std::string>& command,
+                                     const std::map<std::string, std::string>& extra_variables = {});
 
 }  // namespace gpudoctor

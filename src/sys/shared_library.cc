@@ -7,7 +7,18 @@
 #include <climits>
 #include <cstdlib>
 
+#include "sys/child.h"
+#include "text/strings.h"
+
 namespace gpudoctor {
+namespace {
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved;
+  return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+}  // namespace
 
 SharedLibrary::SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {
   if (handle_ == nullptr) error_ = dlerror();
@@ -16,12 +27,21 @@ SharedLibrary::SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_LAZY 
 std::string SharedLibrary::path() const {
   link_map* map = nullptr;
   if (handle_ == nullptr || dlinfo(handle_, RTLD_DI_LINKMAP, &map) != 0) return "";
-  std::array<char, PATH_MAX> resolved;
-  return realpath(map->l_name, resolved.data()) != nullptr ? resolved.data() : map->l_name;
+  return real_path(map->l_name);
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {
   return handle_ == nullptr ? nullptr : dlsym(handle_, symbol);
+}
+
+std::optional<std::string> locate_library(const char* name) {
+  // As ldd does it: with this variable the loader lists what it maps, and exits before anything runs.
+  const auto trace =
+      output_of({"/proc/self/exe", "--version"}, {{"LD_TRACE_LOADED_OBJECTS", "1"}, {"LD_PRELOAD", name}});
+  if (!trace || contains(*trace, "not found")) return std::nullopt;
+  const auto entry = rest_of_line(*trace, std::string(name) + " => ");
+  if (!entry) return std::nullopt;
+  return real_path(std::string(entry->substr(0, entry->rfind(" (0x"))));
 }
 
 }  // namespace gpudoctor

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace gpudoctor {
@@ -28,5 +29,9 @@ class SharedLibrary {
   void* handle_;
   std::string error_;
 };
+
+/// The file that the loader would pick, with links followed, learnt without running any of its code. Nothing if
+/// it or one of its dependencies is not found. It starts a process, so use it only in a child.
+std::optional<std::string> locate_library(const char* name);
 
 }  // namespace gpudoctor
