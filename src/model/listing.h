@@ -26,6 +26,16 @@ struct MaskAccount {
   FIELD(std::optional<std::string>, suggestion, plain, "The mask that was probably meant");
 };
 
+/// From near to far: under one PCIe switch, on one NUMA node, or across the link between processors.
+NAMED_ENUM(PciDistance, same_switch, same_numa_node, other_numa_node)
+
+struct NearestAdapter {
+  RECORD(NearestAdapter);
+  FIELD(std::string, device, plain, "An RDMA device, such as mlx5_3");
+  FIELD(std::string, pci, plain, "Its PCI address");
+  FIELD(std::optional<PciDistance>, distance, plain, "What lies between it and the GPU");
+};
+
 struct ListedGpu {
   RECORD(ListedGpu);
   FIELD(std::optional<int>, cuda_index, plain, "CUDA's number. Null for a hidden GPU");
@@ -43,6 +53,7 @@ struct ListedGpu {
   FIELD(std::optional<double>, power_limit_w, plain, "Power limit");
   FIELD(std::optional<std::vector<GpuProcess>>, processes, plain, "Processes on the whole GPU");
   FIELD(std::vector<MigInstance>, mig_instances, plain, "The GPU's MIG instances");
+  FIELD(std::optional<NearestAdapter>, nearest_adapter, plain, "The RDMA adapter with the shortest path to it");
   FIELD(std::string, reason, sparse, "Why it is hidden, or has no readings");
 };
 

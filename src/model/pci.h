@@ -29,6 +29,7 @@ struct PciBridge {
   FIELD(std::string, address, identity, "PCI address");
   FIELD(PciLink, link, plain, "Its link");
   FIELD(Reading<AerCounts>, errors, plain, "AER counters since boot");
+  FIELD(Reading<bool>, acs_redirect, setting | sparse, "Whether ACS sends peer traffic up to the processor");
 };
 
 struct PciDevice {
@@ -45,6 +46,7 @@ struct PciDevice {
   FIELD(Reading<bool>, registers_mapped, setting, "Whether BAR 0 has an address");
   FIELD(PciLink, link, plain, "Its link");
   FIELD(Reading<AerCounts>, errors, plain, "AER counters since boot");
+  FIELD(Reading<bool>, iommu_translates, setting | sparse, "Whether an IOMMU translates the addresses that it uses");
   FIELD(std::vector<PciBridge>, upstream, plain, "The ports above it, nearest first");
 };
 

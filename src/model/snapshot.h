@@ -2,6 +2,7 @@
 
 #include "model/area.h"
 #include "model/pci.h"
+#include "model/rdma.h"
 #include "model/system.h"
 
 namespace gpudoctor {
@@ -34,6 +35,7 @@ struct Snapshot {
   FIELD(Cuda, cuda, plain, "CUDA's driver library and toolkits");
   FIELD(std::vector<Gpu>, gpus, plain, "The GPUs that NVML lists, in its order");
   FIELD(PciBus, pci, plain, "PCI devices");
+  FIELD(Rdma, rdma, plain, "InfiniBand, RoCE and EFA");
   FIELD(std::vector<Stall>, stalls, sparse, "Calls that hung or crashed, the longest wait first");
 };
 

@@ -30,6 +30,14 @@ constexpr std::array stored_variables = {
     "LSB_JOBID",
     "SGE_TASK_ID",
     "NCCL_MNNVL_ENABLE",
+    "NCCL_IB_DISABLE",
+    "NCCL_IB_HCA",
+    "NCCL_IB_GID_INDEX",
+    "NCCL_SOCKET_IFNAME",
+    "UCX_NET_DEVICES",
+    "RDMAV_DRIVERS",
+    "IBV_DRIVERS",
+    "KUBERNETES_SERVICE_PORT",
 };
 
 Snapshot blank_snapshot(const Plan& plan) {
