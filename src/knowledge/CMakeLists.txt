@@ -7,7 +7,7 @@ target_compile_options(embed_knowledge PRIVATE -O0)
 
 file(GLOB_RECURSE knowledge_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/knowledge/*.toml)
 set(out ${PROJECT_BINARY_DIR}/generated/knowledge)
-set(generated ${out}/causes.h ${out}/causes.cc ${out}/precedence.cc ${out}/products.cc)
+set(generated ${out}/causes.h ${out}/causes.cc ${out}/code_tables.cc ${out}/precedence.cc ${out}/products.cc)
 file(MAKE_DIRECTORY ${out})
 add_custom_command(
   OUTPUT ${generated}

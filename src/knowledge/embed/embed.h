@@ -17,6 +17,7 @@ struct Folders {
 using CauseIds = std::set<std::string>;
 
 CauseIds embed_causes(const Folders& folders);
+void embed_codes(const Folders& folders, const CauseIds& ids);
 void embed_precedence(const Folders& folders, const CauseIds& ids);
 void embed_products(const Folders& folders);
 

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   try {
     const Folders folders{argv[1], argv[2]};
     const CauseIds ids = embed_causes(folders);
+    embed_codes(folders, ids);
     embed_precedence(folders, ids);
     embed_products(folders);
     return 0;

@@ -1,0 +1,32 @@
+#pragma once
+
+// The numbered errors of drivers and libraries, from knowledge/codes/.
+
+#include "knowledge/causes.h"
+#include "knowledge/code.h"
+#include "knowledge/observation.h"
+
+namespace gpudoctor {
+
+/// By kind, then by number.
+std::span<const Code> all_codes();
+
+/// These give null for a code that is not listed.
+const Code* find_code(CodeKind kind, std::int64_t number);
+/// By its name, alias or whole message, in any case.
+const Code* find_code(CodeKind kind, std::string_view name);
+const Code* find_completion_by_syndrome(std::int64_t syndrome);
+
+inline const Code* find_xid(std::int64_t number) { return find_code(CodeKind::xid, number); }
+inline const Code* find_sxid(std::int64_t number) { return find_code(CodeKind::sxid, number); }
+inline const Code* find_completion(std::int64_t status) { return find_code(CodeKind::completion, status); }
+inline const Code* find_completion(std::string_view name) { return find_code(CodeKind::completion, name); }
+inline const Code* find_cuda_error(std::int64_t number) { return find_code(CodeKind::cuda, number); }
+inline const Code* find_nvml_error(std::int64_t number) { return find_code(CodeKind::nvml, number); }
+
+/// "Xid 79", "completion status 12".
+std::string code_label(CodeKind kind, std::int64_t number);
+/// What its cause's text can use: {code}, the label, and {detail}, the meaning.
+Facts facts_of(const Code& code);
+
+}  // namespace gpudoctor
