@@ -63,7 +63,7 @@ struct Fabric {
 
 struct MemoryHealth {
   RECORD(MemoryHealth);
-  FIELD(Reading<bool>, ecc_enabled, setting, "Whether ECC is on now");
+  FIELD(Reading<bool>, ecc_enabled, setting | uniform, "Whether ECC is on now");
   FIELD(Reading<Count>, corrected, counter, "Corrected errors since the driver loaded");
   FIELD(Reading<Count>, uncorrected, counter, "Uncorrectable errors since the driver loaded");
   FIELD(Reading<Count>, lifetime_uncorrected, counter, "Uncorrectable errors, ever");
@@ -79,7 +79,7 @@ struct MemoryHealth {
 struct GpuPcie {
   RECORD(GpuPcie);
   FIELD(Reading<int>, generation, momentary, "An idle GPU lowers it");
-  FIELD(Reading<int>, max_generation, setting, "The best that GPU and slot allow together");
+  FIELD(Reading<int>, max_generation, setting | uniform, "The best that GPU and slot allow together");
   FIELD(Reading<int>, width, setting, "Lanes in use");
   FIELD(Reading<int>, max_width, setting, "The most lanes that GPU and slot allow together");
   FIELD(Reading<Count>, replays, counter, "Packets sent again");
@@ -104,13 +104,13 @@ struct Gpu {
   FIELD(Reading<std::string>, pci, identity, "PCI address, as sysfs writes it");
   FIELD(Reading<int>, device_id, identity, "PCI device id");
   FIELD(Reading<std::string>, serial, identity | sensitive, "Board serial number");
-  FIELD(Reading<std::string>, vbios, setting, "Video BIOS version");
+  FIELD(Reading<std::string>, vbios, setting | uniform, "Video BIOS version");
   FIELD(Reading<int>, minor_number, identity, "N of /dev/nvidiaN");
   FIELD(Reading<std::string>, compute_capability, identity, "Such as 9.0");
   FIELD(Reading<Virtualization>, virtualization, setting, "How the GPU reaches this system");
   FIELD(Reading<bool>, persistence, setting, "Persistence mode");
-  FIELD(Reading<ComputeMode>, compute_mode, setting, "How many processes may use it");
-  FIELD(Reading<bool>, mig_enabled, setting, "MIG mode");
+  FIELD(Reading<ComputeMode>, compute_mode, setting | uniform, "How many processes may use it");
+  FIELD(Reading<bool>, mig_enabled, setting | uniform, "MIG mode");
   FIELD(Reading<std::vector<MigInstance>>, mig_instances, plain, "MIG devices that this process may see");
   FIELD(Reading<Count>, memory_total_bytes, identity, "GPU memory");
   FIELD(Reading<Count>, memory_used_bytes, momentary, "Memory in use, without the driver's reserve");
@@ -119,7 +119,7 @@ struct Gpu {
   FIELD(Reading<int>, slowdown_temperature_c, identity, "Where the hardware slows itself");
   FIELD(Reading<int>, fan_percent, momentary, "Unsupported on passively cooled boards");
   FIELD(Reading<int>, power_mw, momentary, "Power draw");
-  FIELD(Reading<int>, power_limit_mw, setting, "The limit in force");
+  FIELD(Reading<int>, power_limit_mw, setting | uniform, "The limit in force");
   FIELD(Reading<int>, sm_clock_mhz, momentary, "SM clock");
   FIELD(Reading<int>, max_sm_clock_mhz, identity, "Highest SM clock");
   FIELD(Reading<Count>, clock_reasons, momentary, "NVML's bits for why the clocks are held down");

@@ -41,7 +41,7 @@ struct RdmaDevice {
   FIELD(Reading<std::string>, driver, setting, "The kernel driver, such as mlx5_core or rdma_rxe");
   FIELD(Reading<std::string>, model, identity, "Such as MT4129");
   FIELD(Reading<std::string>, board_id, identity, "The kind of card, such as MT_0000000838");
-  FIELD(Reading<std::string>, firmware, setting, "Firmware release");
+  FIELD(Reading<std::string>, firmware, setting | uniform, "Firmware release");
   FIELD(Reading<std::string>, card_guid, identity | sensitive | sparse,
         "The system image GUID, which the devices of one card share");
   FIELD(bool, virtual_function, identity | sparse, "An SR-IOV function or a subfunction of another device");
@@ -96,7 +96,7 @@ struct Verbs {
 
 struct LockedMemory {
   RECORD(LockedMemory);
-  FIELD(std::optional<Count>, soft_bytes, setting, "The limit in force, or null for none");
+  FIELD(std::optional<Count>, soft_bytes, setting | uniform, "The limit in force, or null for none");
   FIELD(std::optional<Count>, hard_bytes, setting, "How far the user may raise it, or null for no bound");
 };
 
@@ -106,7 +106,8 @@ struct Rdma {
   FIELD(std::vector<RdmaDevice>, devices, plain, "The kernel's RDMA devices, by name");
   FIELD(Verbs, verbs, plain, "The libibverbs installation. Read only where there is a device");
   FIELD(Reading<LockedMemory>, locked_memory, plain, "This process's limit");
-  FIELD(Reading<bool>, peer_memory, setting, "Whether a module such as nvidia_peermem lends GPU memory to adapters");
+  FIELD(Reading<bool>, peer_memory, setting | uniform,
+        "Whether a module such as nvidia_peermem lends GPU memory to adapters");
   FIELD(Reading<std::vector<NetworkInterface>>, interfaces, sparse, "Read only when a variable names interfaces");
 };
 

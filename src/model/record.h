@@ -21,6 +21,7 @@ inline constexpr unsigned momentary = 8;  ///< Differs from one look to the next
 
 inline constexpr unsigned sensitive = 16;  ///< Names a person, a site or one physical device.
 inline constexpr unsigned sparse = 32;     ///< Left out of JSON while it has its default value.
+inline constexpr unsigned uniform = 64;    ///< Like machines of one cluster should agree on it.
 inline constexpr unsigned plain = 0;       ///< For a field that holds records, or is no reading.
 }  // namespace trait
 

@@ -82,6 +82,7 @@ struct Report {
   FIELD(std::vector<AreaResult>, checks, plain, "One row for each area");
   FIELD(std::vector<Unchecked>, not_checked, plain, "Facts that could not be read");
   FIELD(Strings, silenced, sparse, "Ids of findings that the settings removed");
+  FIELD(std::string, exclude, sparse | sensitive, "The nodes to keep jobs off, as sbatch --exclude takes them");
 };
 
 inline Verdict verdict_of(const std::vector<Finding>& findings) {

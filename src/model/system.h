@@ -14,8 +14,8 @@ NAMED_ENUM(Platform, native, wsl, jetson)
 struct Host {
   RECORD(Host);
   FIELD(Reading<std::string>, name, identity | sensitive, "Host name");
-  FIELD(Reading<std::string>, os, setting, "Distribution");
-  FIELD(Reading<std::string>, kernel, setting, "Kernel release");
+  FIELD(Reading<std::string>, os, setting | uniform, "Distribution");
+  FIELD(Reading<std::string>, kernel, setting | uniform, "Kernel release");
   FIELD(Platform, platform, identity, "WSL2 and Jetson have drivers of their own");
   FIELD(Reading<bool>, container, setting, "Whether this is a container's view");
   FIELD(Reading<bool>, virtual_machine, identity, "Whether a hypervisor runs this system");
@@ -31,7 +31,7 @@ struct Services {
   RECORD(Services);
   FIELD(Reading<bool>, all_visible, setting, "Whether the host's processes show, so that absence means something");
   FIELD(Reading<Strings>, running, setting, "Those GPU daemons and monitors known to gpudoctor that run");
-  FIELD(Reading<std::string>, fabric_manager_version, setting, "Of the installed Fabric Manager");
+  FIELD(Reading<std::string>, fabric_manager_version, setting | uniform, "Of the installed Fabric Manager");
 };
 
 struct DeviceFile {
@@ -52,8 +52,9 @@ struct UnlistedGpu {
 
 struct Driver {
   RECORD(Driver);
-  FIELD(Reading<std::string>, module_version, setting, "Of the loaded kernel module. Absent if it is not loaded");
-  FIELD(Reading<bool>, open_module, setting, "The open kernel module, not the proprietary one");
+  FIELD(Reading<std::string>, module_version, setting | uniform,
+        "Of the loaded kernel module. Absent if it is not loaded");
+  FIELD(Reading<bool>, open_module, setting | uniform, "The open kernel module, not the proprietary one");
   FIELD(Reading<Strings>, loaded_modules, setting, "Loaded kernel modules that bear on GPUs");
   FIELD(Reading<Strings>, installed_modules, setting, "NVIDIA modules for this kernel. Read when one is not loaded");
   FIELD(Reading<std::string>, blacklisted_in, setting, "The file that keeps the module from loading");
