@@ -6,7 +6,9 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +46,12 @@ class Result:
         validator(schema).validate(document)
         return document
 
+    def expect_refusal(self, *phrases: str) -> None:
+        """Exit status 2, and nothing but one line on standard error, which holds each phrase."""
+        assert (self.status, self.output, self.errors.count("\n")) == (2, "", 1), self
+        for phrase in ("gpudoctor: ", *phrases):
+            assert phrase in self.errors, f"{phrase!r} is not in {self.errors!r}"
+
 
 def execute(command: list, environment: dict | None = None, given: bytes = b"", **options) -> Result:
     """Returns once the program has ended and nothing holds its output open."""
@@ -62,6 +70,29 @@ def execute(command: list, environment: dict | None = None, given: bytes = b"", 
 
 def gpudoctor(*arguments: object, **options) -> Result:
     return execute([PROGRAM, *arguments], **options)
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, f"waited in vain until {what}"
+        time.sleep(0.01)
+
+
+def _state_and_parent(pid: int) -> tuple[str, int]:
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+    except (OSError, ValueError):
+        return "X", 0
+    return state.decode(), int(parent)
+
+
+def is_alive(pid: int) -> bool:
+    return _state_and_parent(pid)[0] not in "XZ"
+
+
+def children_of(parent: int) -> list[int]:
+    return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _state_and_parent(pid)[1] == parent]
 
 
 @functools.cache
