@@ -40,12 +40,13 @@ class SchemaWriter {
   void describe(Json& schema) {
     schema["type"] = "object";
     for_each_field<T>([&]<class Type>(const Field<T, Type>& field) {
-      const bool required = !ReadingType<Type> && (field.traits & trait::sparse) == 0;
+      const bool required = requires_fields && !ReadingType<Type> && (field.traits & trait::sparse) == 0;
       add_property(schema, field.name, schema_of<Type>(), field.description, required);
     });
   }
 
   Json definitions = Json::object();
+  bool requires_fields = true;
 
  private:
   template <class T>
@@ -90,7 +91,10 @@ std::string json_schema(Document document) {
   if (document == Document::snapshot) {
     add_property(schema, "format", object_of("const", snapshot_format), "Marks a snapshot", true);
     add_property(schema, "version", object_of("const", snapshot_version), "Version of the format", true);
+    // A snapshot from an earlier release lacks the fields that came later, and is still valid.
+    writer.requires_fields = false;
     writer.describe<Snapshot>(schema);
+    for (const char* key : {"areas", "host", "gpus"}) schema["required"].push_back(key);
   } else {
     add_property(schema, "schema", object_of("const", output_schema_version), "Version of the format", true);
     document == Document::report ? writer.describe<Report>(schema) : writer.describe<GpuListing>(schema);

@@ -76,10 +76,11 @@ class Libraries(CudaTest):
             "fault", "driver.stub_library"
         )
 
-    def test_a_check_never_starts_cuda(self):
-        node = self.up(r535())
-        node.check()
-        self.assertEqual([call for call in node.take_calls() if call.startswith("cu")], ["cuDriverGetVersion"])
+    def test_libcuda_is_never_started_and_not_asked_when_it_is_known_to_be_the_modules_own(self):
+        for moved, asked in (({}, []), ({"sys/module/nvidia/version": None}, ["cuDriverGetVersion"])):
+            node = self.up(replace(r535(), moved=moved))
+            node.check().expect("ok")
+            self.assertEqual([call for call in node.take_calls() if call.startswith("cu")], asked)
 
 
 class Profiling(CudaTest):

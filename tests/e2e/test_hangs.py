@@ -66,7 +66,9 @@ class Crashes(NodeTest):
         report.expect("unknown", "driver.probe_crashed").expect_finding("driver.probe_crashed", "nvmlInit")
 
     def test_a_crash_in_libcuda_is_no_verdict_on_the_gpus(self):
-        report = self.check(replace(cards(L40S, 1), results={"cuDriverGetVersion": "crash"})).expect("ok")
+        node = replace(cards(L40S, 1), results={"cuDriverGetVersion": "crash"})
+        node.moved = {"sys/module/nvidia/version": None}  # Or libcuda would not be asked.
+        report = self.check(node).expect("ok")
         self.assertIn("cuDriverGetVersion", str(report.json["not_checked"]))
 
 
