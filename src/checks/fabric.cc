@@ -33,11 +33,12 @@ void report_waiting(const Snapshot& node, Findings& findings) {
   }
   for (const Gpu& gpu : node.gpus) {
     if (!is_waiting(gpu)) continue;
+    const bool alone = indices.size() == 1 || gpu.index == unknown_gpu_index;
+    const std::string names = alone ? label(gpu) : "GPUs " + number_ranges(indices);
     const bool rack = is_in_rack(node, gpu);
     Observation& observation =
         findings.add(rack ? cause::fabric_manager_not_running_rack : cause::fabric_manager_not_running, gpu)
-            .seen("nvmlDeviceGetGpuFabricInfo", format("joining the fabric has not completed on GPU{} {}",
-                                                       indices.size() == 1 ? "" : "s", number_ranges(indices)));
+            .seen("nvmlDeviceGetGpuFabricInfo", "joining the fabric has not completed on " + names);
     if (!rack && known_stopped(node, manager)) observation.seen("/proc", "nv-fabricmanager is not running");
   }
 }

@@ -10,7 +10,7 @@ Observation& Findings::add(const Cause& cause) {
 
 Observation& Findings::add(const Cause& cause, const Gpu& gpu) {
   Observation& observation = add(cause);
-  observation.where.gpu = gpu.index;
+  if (gpu.index != unknown_gpu_index) observation.where.gpu = gpu.index;
   observation.where.pci = gpu.pci.or_empty();
   observation.where.uuid = gpu.uuid.or_empty();
   return observation;
@@ -29,7 +29,9 @@ void Findings::could_not_read(std::string what, std::string how) {
     unchecked_.push_back({std::move(what), std::move(how)});
 }
 
-std::string label(const Gpu& gpu) { return format("GPU {}", gpu.index); }
+std::string label(const Gpu& gpu) {
+  return gpu.index == unknown_gpu_index ? "GPU " + gpu.pci.or_empty() : format("GPU {}", gpu.index);
+}
 
 bool shows_gpu_hardware(const Snapshot& node) {
   return !node.gpus.empty() || !pci_devices(node, PciKind::gpu).empty() || node.driver.module_version.known() ||

@@ -13,9 +13,12 @@ const std::vector<Command>& all_commands() {
        "format json verbose timeout root from output", run_gpus},
       {"has-gpu", "Exit 0 if this process can reach a GPU, 1 if not, 3 if it cannot tell", "", "",
        "format json verbose timeout root", run_has_gpu},
+      {"lookup", "Explain a cause id or an error code", "WHAT",
+       "Such as nvlink.link_down, xid 79, sxid 12028, wc 12, cuda 802, nvml 18, or words of a message",
+       "format json verbose output", run_lookup},
       {"snapshot", "Save every fact that check reads, as JSON", "", "", "json timeout root output", run_snapshot},
-      {"schema", "Print the JSON Schema of an output", "WHAT", "report (default), gpus or snapshot", "json output",
-       run_schema},
+      {"schema", "Print the JSON Schema of an output", "WHAT", "report (default), gpus, lookup or snapshot",
+       "json output", run_schema},
   };
   return commands;
 }

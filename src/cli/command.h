@@ -30,6 +30,7 @@ const std::vector<Command>& all_commands();
 int run_check(const Settings& settings);
 int run_gpus(const Settings& settings);
 int run_has_gpu(const Settings& settings);
+int run_lookup(const Settings& settings);
 int run_snapshot(const Settings& settings);
 int run_schema(const Settings& settings);
 

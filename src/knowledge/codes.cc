@@ -28,11 +28,13 @@ const Code* find_completion_by_syndrome(std::int64_t syndrome) {
   return first_of_kind(CodeKind::completion, [&](const Code& code) { return code.syndrome == syndrome; });
 }
 
-std::string code_label(CodeKind kind, std::int64_t number) {
+std::string_view kind_label(CodeKind kind) {
   constexpr std::array labels = {"Xid", "SXid", "completion status", "CUDA error", "NVML error"};
   static_assert(labels.size() == enum_names<CodeKind>.size());
-  return format("{} {}", labels.at(static_cast<std::size_t>(kind)), number);
+  return labels.at(static_cast<std::size_t>(kind));
 }
+
+std::string code_label(CodeKind kind, std::int64_t number) { return format("{} {}", kind_label(kind), number); }
 
 Facts facts_of(const Code& code) {
   return {{"code", code_label(code.kind, code.number)}, {"detail", std::string(code.meaning)}};

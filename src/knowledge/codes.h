@@ -24,6 +24,8 @@ inline const Code* find_completion(std::string_view name) { return find_code(Cod
 inline const Code* find_cuda_error(std::int64_t number) { return find_code(CodeKind::cuda, number); }
 inline const Code* find_nvml_error(std::int64_t number) { return find_code(CodeKind::nvml, number); }
 
+/// "Xid", "completion status".
+std::string_view kind_label(CodeKind kind);
 /// "Xid 79", "completion status 12".
 std::string code_label(CodeKind kind, std::int64_t number);
 /// What its cause's text can use: {code}, the label, and {detail}, the meaning.

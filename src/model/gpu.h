@@ -95,6 +95,9 @@ struct FailedCall {
 NAMED_ENUM(Virtualization, none, passthrough, vgpu_guest, vgpu_host)
 NAMED_ENUM(ComputeMode, shared, exclusive, prohibited)
 
+/// Gpu::index, in pasted output that lists only some of the GPUs.
+inline constexpr int unknown_gpu_index = -1;
+
 struct Gpu {
   RECORD(Gpu);
   FIELD(int, index, identity, "NVML's index, as nvidia-smi shows it");

@@ -10,6 +10,7 @@
 namespace gpudoctor {
 
 struct GpuListing;
+struct Lookup;
 struct Report;
 struct Snapshot;
 
@@ -22,6 +23,7 @@ inline constexpr std::size_t snapshot_size_limit = std::size_t{16} << 20;
 /// These end with a newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_json(const Report& report);
 std::string to_json(const GpuListing& listing);
+std::string to_json(const Lookup& lookup);
 std::string to_json(const Snapshot& node);
 
 /// Whether the text claims to be a snapshot, be it whole or not.
@@ -29,7 +31,7 @@ bool looks_like_snapshot(std::string_view text);
 /// Throws InputError, naming `source`, for a truncated, foreign or newer file.
 Snapshot parse_snapshot(std::string_view text, std::string_view source);
 
-NAMED_ENUM(Document, report, gpus, snapshot)
+NAMED_ENUM(Document, report, gpus, lookup, snapshot)
 std::string json_schema(Document document);
 
 }  // namespace gpudoctor

@@ -2,6 +2,7 @@
 
 #include "model/json.h"
 #include "model/listing.h"
+#include "model/lookup.h"
 #include "model/shapes.h"
 #include "model/snapshot.h"
 
@@ -97,7 +98,9 @@ std::string json_schema(Document document) {
     for (const char* key : {"areas", "host", "gpus"}) schema["required"].push_back(key);
   } else {
     add_property(schema, "schema", object_of("const", output_schema_version), "Version of the format", true);
-    document == Document::report ? writer.describe<Report>(schema) : writer.describe<GpuListing>(schema);
+    if (document == Document::report) writer.describe<Report>(schema);
+    if (document == Document::gpus) writer.describe<GpuListing>(schema);
+    if (document == Document::lookup) writer.describe<Lookup>(schema);
   }
   schema["$defs"] = std::move(writer.definitions);
   return schema.dump(2) + '\n';

@@ -2,6 +2,7 @@
 
 #include "model/json.h"
 #include "model/listing.h"
+#include "model/lookup.h"
 #include "model/shapes.h"
 #include "model/snapshot.h"
 
@@ -64,6 +65,8 @@ std::string document(Json header, const T& record) {
 std::string to_json(const Report& report) { return document({{"schema", output_schema_version}}, report); }
 
 std::string to_json(const GpuListing& listing) { return document({{"schema", output_schema_version}}, listing); }
+
+std::string to_json(const Lookup& lookup) { return document({{"schema", output_schema_version}}, lookup); }
 
 std::string to_json(const Snapshot& node) {
   return document({{"format", snapshot_format}, {"version", snapshot_version}}, node);

@@ -52,6 +52,8 @@ void write_evidence(Page& page, const Finding& finding, bool verbose) {
   }
 }
 
+}  // namespace
+
 void write_advice(Page& page, const Finding& finding) {
   Strings owners;
   int owner_width = 0;
@@ -67,8 +69,6 @@ void write_advice(Page& page, const Finding& finding) {
     page.pad_to(detail_column + owner_width).wrap_advice(finding.advice[i]).end_line();
   }
 }
-
-}  // namespace
 
 void write_findings(Page& page, const std::vector<Finding>& findings, bool verbose) {
   bool after_one_liner = false;

@@ -5,6 +5,8 @@
 
 namespace gpudoctor {
 
+struct Lookup;
+
 struct TextOptions {
   Terminal terminal;
   bool verbose = false;
@@ -14,5 +16,6 @@ struct TextOptions {
 
 std::string to_text(const Report& report, const TextOptions& options);
 std::string to_text(const GpuListing& listing, const TextOptions& options);
+std::string to_text(const Lookup& lookup, const TextOptions& options);
 
 }  // namespace gpudoctor

@@ -1,0 +1,31 @@
+#pragma once
+
+// What `nvidia-smi -q` reports, whether it came as text or as XML.
+
+#include "model/snapshot.h"
+
+namespace gpudoctor {
+
+/// Values as nvidia-smi words them ("81559 MiB", "N/A"), each under its path in the XML of current drivers, such
+/// as "ecc_errors/volatile/dram_uncorrectable".
+using SmiFields = std::map<std::string, std::string, std::less<>>;
+
+struct SmiGpu {
+  /// As sysfs writes it.
+  std::string pci;
+  SmiFields fields;
+};
+
+struct SmiReport {
+  SmiFields fields;
+  /// In the order in which they were printed.
+  std::vector<SmiGpu> gpus;
+};
+
+/// "00000000:3B:00.0" as "0000:3b:00.0". Nothing for any other text.
+std::optional<std::string> smi_pci_address(std::string_view text);
+
+/// A field that is absent, or not understood, stays not collected. The areas are those that the fields bear on.
+Snapshot snapshot_of(const SmiReport& report);
+
+}  // namespace gpudoctor

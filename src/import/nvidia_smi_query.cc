@@ -1,0 +1,103 @@
+#include "import/nvidia_smi_query.h"
+
+#include <set>
+
+#include "import/nvidia_smi_fields.h"
+#include "import/nvidia_smi_labels.h"
+
+namespace gpudoctor {
+namespace {
+
+constexpr std::string_view banner = "=NVSMI LOG=";
+constexpr std::size_t most_gpus = 256;
+constexpr std::size_t longest_line = 400;
+
+/// Pasting from a web page leaves runs of blanks, tabs and no-break spaces.
+std::string with_single_blanks(std::string_view line) {
+  const std::string plain = replace_all(line, "\xc2\xa0", " ");
+  const auto parts = words(plain);
+  return join(Strings(parts.begin(), parts.end()), " ");
+}
+
+/// Headings are a few words that each start with a capital, which sets them apart from most of a job's output.
+bool is_heading(std::string_view line) {
+  constexpr std::size_t most_words = 6;
+  const auto parts = words(line);
+  return !parts.empty() && parts.size() <= most_words && !contains(line, ":") &&
+         std::ranges::all_of(parts, [](std::string_view word) { return word[0] >= 'A' && word[0] <= 'Z'; });
+}
+
+/// Goes by the nearest heading and not by indentation, which rarely survives a paste.
+class QueryReader {
+ public:
+  void read_line(std::string_view raw) {
+    if (starts_nvidia_smi_query(raw)) return start_output(raw);
+    if (raw.starts_with(prefix_)) raw.remove_prefix(prefix_.size());
+    if (raw.size() > longest_line) return;
+    const std::string line = with_single_blanks(raw);
+    if (const auto pci = line.starts_with("GPU ") ? smi_pci_address(line.substr(4)) : std::nullopt) {
+      start_gpu(*pci);
+    } else if (is_heading(line)) {
+      start_section(lower(line));
+    } else if (const auto colon = line.find(": "); colon != std::string::npos) {
+      read_field(lower(trim(line.substr(0, colon))), line.substr(colon + 2));
+    }
+  }
+
+  const SmiReport& report() const { return report_; }
+
+ private:
+  void start_output(std::string_view line) {
+    const auto before_rule = line.find_last_not_of('=', line.find(banner));
+    prefix_ = before_rule == std::string_view::npos ? "" : line.substr(0, before_rule + 1);
+    gpu_.reset();
+    start_section("");
+  }
+
+  void start_gpu(const std::string& pci) {
+    auto& gpus = report_.gpus;
+    const auto position = static_cast<std::size_t>(std::ranges::find(gpus, pci, &SmiGpu::pci) - gpus.begin());
+    if (position == gpus.size() && position < most_gpus) gpus.push_back({.pci = pci});
+    gpu_ = position < gpus.size() ? std::optional(position) : std::nullopt;
+    section_.period.clear();
+    start_section("");
+  }
+
+  void start_section(std::string heading) {
+    if (heading == "volatile" || heading == "aggregate") section_.period = heading;
+    section_.heading = std::move(heading);
+    seen_in_section_.clear();
+  }
+
+  /// A label that comes twice under one heading belongs to a heading that was missed, or to other output.
+  void read_field(const std::string& label, std::string value) {
+    const auto path = gpu_ ? smi_gpu_path(section_, label) : smi_report_path(label);
+    if (!path || !seen_in_section_.insert(label).second) return;
+    (gpu_ ? report_.gpus[*gpu_].fields : report_.fields)[*path] = std::move(value);
+  }
+
+  SmiReport report_;
+  std::string prefix_;
+  std::optional<std::size_t> gpu_;
+  SmiSection section_;
+  std::set<std::string> seen_in_section_;
+};
+
+}  // namespace
+
+bool starts_nvidia_smi_query(std::string_view line) { return contains(line, banner); }
+
+std::optional<Snapshot> read_nvidia_smi_query(std::string_view text) {
+  QueryReader reader;
+  for (auto end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    reader.read_line(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  // A last line that ends in a digit may be cut short, and "1" is not "16x".
+  if (text.find_last_not_of("0123456789") + 1 == text.size()) reader.read_line(text);
+  const SmiReport& report = reader.report();
+  if (std::ranges::all_of(report.gpus, [](const SmiGpu& gpu) { return gpu.fields.empty(); })) return std::nullopt;
+  return snapshot_of(report);
+}
+
+}  // namespace gpudoctor

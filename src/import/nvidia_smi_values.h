@@ -1,0 +1,42 @@
+#pragma once
+
+#include "import/nvidia_smi_fields.h"
+
+namespace gpudoctor {
+
+/// Reads nvidia-smi's words as values. "N/A", and NVML's error messages, become the gaps that they stand for.
+class SmiValues {
+ public:
+  /// Paths are then relative to `folder`, which is empty or ends in a slash.
+  explicit SmiValues(const SmiFields& fields, std::string folder = "") : fields_(&fields), folder_(std::move(folder)) {}
+
+  SmiValues under(std::string_view folder) const { return SmiValues(*fields_, folder_ + std::string(folder) + '/'); }
+
+  Reading<std::string> text(std::string_view path) const;
+  /// The leading number of "63 C" or "16x", times `scale`.
+  Reading<Count> count(std::string_view path, double scale = 1) const;
+  Reading<int> number(std::string_view path, double scale = 1) const;
+  /// The sum of those that are known.
+  Reading<Count> sum(std::initializer_list<std::string_view> paths) const;
+  Reading<bool> flag(std::string_view path) const;
+
+  /// The value whose word, given in lower case, is the field's.
+  template <class T>
+  Reading<T> choice(std::string_view path, std::initializer_list<std::pair<std::string_view, T>> choices) const {
+    const auto word = text(path).map(lower);
+    if (!word.known()) return word.missing();
+    for (const auto& [name, value] : choices) {
+      if (*word == name) return value;
+    }
+    return {};
+  }
+
+ private:
+  const SmiFields* fields_;
+  std::string folder_;
+};
+
+/// NVML's return code, if nvidia-smi printed its message in place of a value.
+std::optional<int> smi_error_code(std::string_view value);
+
+}  // namespace gpudoctor

@@ -1,0 +1,78 @@
+#include "lookup/search.h"
+
+#include "knowledge/codes.h"
+#include "lookup/entry.h"
+#include "lookup/query.h"
+
+namespace gpudoctor {
+namespace {
+
+constexpr std::array idle_words = {"a",  "an", "the", "is", "are", "was", "has",  "have", "of",   "to",
+                                   "in", "on", "my",  "it", "for", "s",   "what", "does", "mean", "why"};
+
+/// So that "timed" finds "timeout" and "timing".
+std::string_view stem_of(std::string_view word) {
+  constexpr std::size_t shortest = 4;
+  for (const std::string_view ending : {"ing", "ed", "es", "s"}) {
+    if (word.ends_with(ending) && word.size() >= shortest + ending.size()) {
+      return word.substr(0, word.size() - ending.size());
+    }
+  }
+  return word;
+}
+
+/// Each word has a blank before it.
+std::string searchable(const Strings& texts) {
+  const std::string text = join(texts, " ");
+  return format(" {} {}", join(query_words(text), " "), replace_all(replace_all(lower(text), "_", " "), ".", " "));
+}
+
+/// Zero unless every stem starts a word. Words of the heading count most, and those of the advice least.
+int score_of(const LookupEntry& entry, const Strings& stems) {
+  Strings heading, body, advice;
+  if (entry.code) {
+    heading = entry.code->names;
+    heading.push_back(entry.code->message);
+    body = {entry.code->meaning, entry.label};
+  } else if (entry.cause) {
+    heading = {entry.label, entry.cause->title};
+    body = {entry.cause->meaning};
+    advice = entry.advice;
+    for (const CauseText& special : entry.cases) body.insert(body.end(), {special.title, special.meaning});
+  }
+  const std::array texts = {searchable(heading), searchable(body), searchable(advice)};
+  constexpr std::array weights = {8, 4, 1};
+  // A cause comes before the codes that show it.
+  int score = entry.code ? 0 : 1;
+  for (const std::string& stem : stems) {
+    const auto* text = std::ranges::find_if(texts, [&](const std::string& it) { return contains(it, ' ' + stem); });
+    if (text == texts.end()) return 0;
+    score += weights.at(text - texts.begin());
+  }
+  return score;
+}
+
+}  // namespace
+
+std::vector<LookupEntry> search_entries(const Strings& words) {
+  Strings stems;
+  for (const std::string& word : words) {
+    if (!has(idle_words, word)) stems.emplace_back(stem_of(word));
+  }
+  if (stems.empty()) return {};
+  std::multimap<int, LookupEntry, std::greater<>> ranked;
+  const auto consider = [&](LookupEntry entry) {
+    if (const int score = score_of(entry, stems); score > 0) ranked.emplace(score, std::move(entry));
+  };
+  for (const Cause* cause : catalogue()) {
+    if (cause->case_name.empty()) consider(entry_of(*cause));
+  }
+  for (const Code& code : all_codes()) consider(entry_of(code));
+  std::vector<LookupEntry> entries;
+  for (auto& [score, entry] : ranked) {
+    if (2 * score >= ranked.begin()->first) entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace gpudoctor
