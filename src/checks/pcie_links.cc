@@ -1,5 +1,6 @@
 #include "checks/checks.h"
 #include "knowledge/product.h"
+#include "model/rdma_queries.h"
 
 namespace gpudoctor {
 namespace {
@@ -70,7 +71,10 @@ std::vector<Link> links_of(const Snapshot& node) {
     const bool wanted = device.kind == PciKind::gpu
                             ? device.driver.is("nvidia") && gpu_at(node, device.address) == nullptr
                             : device.kind == PciKind::adapter && device.address.ends_with(".0");
-    if (wanted && !device.virtual_function) links.push_back(link_of(device));
+    const bool for_management = std::ranges::any_of(node.rdma.devices, [&](const RdmaDevice& adapter) {
+      return adapter.pci.is(device.address) && is_for_management(node.rdma, adapter);
+    });
+    if (wanted && !device.virtual_function && !for_management) links.push_back(link_of(device));
   }
   // Where a platform gives one lane, the data takes another way.
   std::erase_if(links, [](const Link& link) {

@@ -1,4 +1,5 @@
 #include "checks/checks.h"
+#include "model/rdma_queries.h"
 
 namespace gpudoctor {
 namespace {
@@ -57,6 +58,7 @@ void report_hangs(const Snapshot& node, const std::vector<const Stall*>& hangs, 
 void check_responsiveness(const Snapshot& node, Findings& findings) {
   std::vector<const Stall*> hangs;
   for (const Stall& stall : node.stalls) {
+    if (stall.probe == rdma_ports_probe || stall.probe == verbs_probe) continue;
     if (!stall.in_gpu_driver) {
       findings.could_not_read(stall.probe, describe(stall));
     } else if (stall.kind == StallKind::crashed) {

@@ -1,6 +1,7 @@
 #include "checks/subject.h"
 
 #include "checks/findings.h"
+#include "checks/rdma_survey.h"
 #include "knowledge/product.h"
 
 namespace gpudoctor {
@@ -36,6 +37,7 @@ std::string describe_node(const Snapshot& node) {
   if (parts.empty() && node.host.platform != Platform::jetson && !driver_stalled(node))
     parts.emplace_back("no NVIDIA GPU");
   if (const auto version = driver_version(node); version.known()) parts.push_back("driver " + *version);
+  if (const std::string ports = describe_ports(node); !ports.empty()) parts.push_back(ports);
   if (node.host.platform != Platform::native)
     parts.emplace_back(node.host.platform == Platform::wsl ? "WSL2" : "Jetson");
   if (in_container(node)) parts.emplace_back("in a container");

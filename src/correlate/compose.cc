@@ -31,6 +31,7 @@ void add_place_facts(const std::vector<Place>& places, std::string_view noun, Fa
                       places[0].device.empty() ? format("{}{} {}", noun, plural, listing(names)) : listing(names));
   }
   if (places.size() == 1 && !places[0].pci.empty()) facts.try_emplace("pci", shell_quote(places[0].pci));
+  if (places.size() == 1 && !places[0].device.empty()) facts.try_emplace("device", shell_quote(places[0].device));
 }
 
 }  // namespace

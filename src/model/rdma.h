@@ -13,7 +13,7 @@ NAMED_ENUM(LinkLayer, infiniband, ethernet, other)
 struct Gid {
   RECORD(Gid);
   FIELD(int, index, setting, "Its place in the port's table");
-  FIELD(std::string, address, identity | sensitive, "Eight groups of four hex digits");
+  FIELD(std::string, address, identity | sensitive, "Written as an IPv6 address");
   FIELD(bool, roce_v2, setting, "RoCE v2 crosses routers, and v1 does not");
 };
 
@@ -29,6 +29,7 @@ struct RdmaPort {
   FIELD(Reading<double>, rate_gbps, setting, "In Gb/s. It means something only while the port has a link");
   FIELD(Reading<int>, lanes, setting | sparse, "Lanes of the cable in use");
   FIELD(Reading<std::string>, interface, setting | sparse, "Of an Ethernet port: its network interface");
+  FIELD(Reading<bool>, bond_up, setting | sparse, "Of an Ethernet port that is down: whether its bond has a link");
   FIELD(Reading<int>, mtu, setting | sparse, "Of an Ethernet port: the largest RDMA packet, from 256 to 4096 bytes");
   FIELD(Reading<std::vector<Gid>>, gids, sparse, "Of an active Ethernet port: the entries in use");
   FIELD(Reading<PortCounters>, errors, counter, "Error counters since they were last cleared");
@@ -98,6 +99,7 @@ struct LockedMemory {
   RECORD(LockedMemory);
   FIELD(std::optional<Count>, soft_bytes, setting | uniform, "The limit in force, or null for none");
   FIELD(std::optional<Count>, hard_bytes, setting, "How far the user may raise it, or null for no bound");
+  FIELD(bool, exempt, setting | sparse, "This process has CAP_IPC_LOCK, which lifts the limit");
 };
 
 struct Rdma {

@@ -3,7 +3,9 @@
 #include <ctime>
 
 #include "model/queries.h"
+#include "model/rdma_queries.h"
 #include "probe/probes.h"
+#include "probe/rdma.h"
 #include "sys/environment.h"
 
 namespace gpudoctor {
@@ -51,9 +53,21 @@ Snapshot blank_snapshot(const Plan& plan) {
 /// The slowest starts first.
 std::vector<Probe> probes_for(const Plan& plan) {
   const Root& root = plan.root;
-  std::vector<Probe> probes{{"NVML", true, [&](Lane& lane) { read_nvml(plan, lane); }}};
+  std::vector<Probe> probes;
+  // Asked about RDMA alone, there is no reason to wait for the GPUs.
+  if (plan.areas != Areas{Area::rdma}) probes.push_back({"NVML", true, [&](Lane& lane) { read_nvml(plan, lane); }});
   if (plan.depth == Depth::count) return probes;
-  probes.push_back({"PCI devices", true, [&](Lane& lane) { read_pci(plan, lane); }});
+  probes.push_back({"PCI devices", true, [&](Lane& lane) {
+                      read_pci(plan, lane);
+                      plan.diagnoses(Area::rdma) ? read_pci_isolation(root, lane) : list_rdma_devices(root, lane);
+                    }});
+  if (plan.diagnoses(Area::rdma)) {
+    probes.push_back({rdma_ports_probe, false, [&](Lane& lane) {
+                        read_rdma_needs(root, lane);
+                        read_rdma_ports(root, lane);
+                      }});
+    probes.push_back({verbs_probe, false, [&](Lane& lane) { read_verbs(root, lane); }});
+  }
   probes.push_back({"the kernel driver", true, [&](Lane& lane) {
                       read_host(root, lane);
                       read_kernel_module(root, lane);

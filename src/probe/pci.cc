@@ -82,12 +82,12 @@ Reading<AerCounts> read_errors(const Root& root, std::string_view address) {
                    .fatal = counter(root.read(file_of(address, "aer_dev_fatal")), "TOTAL_ERR_FATAL")};
 }
 
-std::vector<PciBridge> read_upstream(const Root& root, const std::string& address) {
+std::vector<PciBridge> list_upstream(const Root& root, const std::string& address) {
   const auto path = root.link_target("/sys/bus/pci/devices/" + address);
   std::vector<PciBridge> bridges;
   for (const std::string_view part : words(path.or_empty(), "/")) {
     if (part == address || std::ranges::count(part, ':') != 2 || !contains(part, ".")) continue;
-    bridges.insert(bridges.begin(), {std::string(part), read_link(root, part), read_errors(root, part)});
+    bridges.insert(bridges.begin(), {std::string(part)});
   }
   return bridges;
 }
@@ -112,6 +112,7 @@ void read_pci(const Plan& plan, Lane& lane) {
   }
   bus.listed = addresses.map([](const Strings&) { return true; });
   for (PciDevice& device : bus.devices) {
+    device.upstream = list_upstream(root, device.address);
     // Reading the hardware would wake a suspended laptop GPU.
     if (device.suspended || device.virtual_function) continue;
     if (plan.depth != Depth::diagnosis && device.kind != PciKind::gpu) continue;
@@ -120,7 +121,10 @@ void read_pci(const Plan& plan, Lane& lane) {
     if (plan.depth != Depth::diagnosis) continue;
     device.link = read_link(root, device.address);
     device.errors = read_errors(root, device.address);
-    device.upstream = read_upstream(root, device.address);
+    for (PciBridge& port : device.upstream) {
+      port.link = read_link(root, port.address);
+      port.errors = read_errors(root, port.address);
+    }
   }
 }
 

@@ -58,6 +58,13 @@ std::string short_uuid(const std::optional<std::string>& uuid, bool verbose) {
   return verbose ? uuid.value_or(no_reading) : uuid.value_or(no_reading).substr(0, first_group);
 }
 
+std::string adapter_of(const ListedGpu& gpu) {
+  constexpr std::array distances = {" (same switch)", " (same NUMA node)", " (other NUMA node)"};
+  if (!gpu.nearest_adapter) return no_reading;
+  const auto& distance = gpu.nearest_adapter->distance;
+  return gpu.nearest_adapter->device + (distance ? distances.at(static_cast<std::size_t>(*distance)) : "");
+}
+
 std::vector<Column> columns_for(const std::vector<ListedGpu>& gpus, bool verbose) {
   std::vector<Column> columns;
   const auto add = [&](const char* heading, int dispensable, auto cell) {
@@ -69,6 +76,9 @@ std::vector<Column> columns_for(const std::vector<ListedGpu>& gpus, bool verbose
   add("Name", 0, short_name);
   add("UUID", 2, [&](auto& gpu) { return short_uuid(gpu.uuid, verbose); });
   if (verbose) add("PCI", 0, [](auto& gpu) { return with_unit(gpu.pci); });
+  if (verbose && std::ranges::any_of(gpus, [](auto& gpu) { return gpu.nearest_adapter.has_value(); })) {
+    add("Adapter", 0, adapter_of);
+  }
   add("Memory", 0, [](auto& gpu) { return memory_use(gpu.memory_used_bytes, gpu.memory_total_bytes); });
   add("Load", 1, [](auto& gpu) { return with_unit(gpu.utilization_percent, "%"); });
   add("Temp", 4, [](auto& gpu) { return with_unit(gpu.temperature_c, " C"); });

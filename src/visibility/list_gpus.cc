@@ -2,6 +2,7 @@
 
 #include "knowledge/product.h"
 #include "model/queries.h"
+#include "model/rdma_queries.h"
 #include "text/format.h"
 #include "visibility/mask.h"
 
@@ -32,7 +33,8 @@ ListedGpu describe(const Snapshot& node, const CudaDevice& device) {
                 .power_w = watts(gpu.power_mw),
                 .power_limit_w = watts(gpu.power_limit_mw),
                 .processes = or_null(gpu.processes),
-                .mig_instances = gpu.mig_instances.or_empty()};
+                .mig_instances = gpu.mig_instances.or_empty(),
+                .nearest_adapter = nearest_adapter(node, gpu.pci.or_empty())};
   if (const MigInstance* instance = device.instance) {
     row.parent_uuid = std::exchange(row.uuid, instance->uuid);
     row.name = instance->name;
