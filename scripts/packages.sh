@@ -4,8 +4,9 @@
 build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jsonschema libfuse3-dev fuse3 pkg-config)
 test_packages+=(libibverbs1 ibverbs-providers)
+lab_packages=(ibverbs-utils qemu-system-x86 iproute2 kmod cpio xz-utils)
 lint_packages=(clang-format clang-tidy shellcheck mypy ccache)
-export build_packages test_packages lint_packages
+export build_packages test_packages lab_packages lint_packages
 
 # Installs those of the packages that are missing. Without the right to, it names them and fails.
 ensure_packages() {

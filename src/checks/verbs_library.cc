@@ -40,9 +40,9 @@ Loss unloadable(std::string_view file, std::string source, std::string evidence)
 std::optional<Loss> refusal_of(const Verbs& verbs, const RdmaDevice& device) {
   if (!verbs.devices.known()) return std::nullopt;
   for (const std::string& message : verbs.messages) {
-    if (!contains(message, "kernel ABI") || !(message.ends_with(" " + device.name) || contains(message, "Fatal"))) {
-      continue;
-    }
+    const bool about_it =
+        contains(message, "Fatal") || message.ends_with(" " + device.name) || base_name(message) == device.name;
+    if (!about_it || !contains(message, "kernel ABI")) continue;
     Loss loss = unloadable("a driver for this kernel", "ibv_get_device_list", message);
     loss.of_node = &cause::rdma_provider_unloadable_kernel_abi;
     return loss;

@@ -20,6 +20,13 @@ Reading<std::string> link_name(const Root& root, const std::string& path) {
   return root.link_target(path).map([](const std::string& target) { return std::string(base_name(target)); });
 }
 
+/// The name of the device that it sits on. The class's link ends in PARENT/infiniband/NAME.
+Reading<std::string> parent_of(const Root& root, const std::string& folder) {
+  const auto target = root.link_target(folder);
+  const auto parts = words(target.or_empty(), "/");
+  return parts.size() >= 3 ? std::string(parts[parts.size() - 3]) : link_name(root, folder + "/device");
+}
+
 /// From "4: ACTIVE". The kernel numbers the states from 1, in the order of `State`.
 template <class State>
 Reading<State> numbered_state(const Reading<std::string>& text) {
@@ -60,7 +67,7 @@ RdmaDevice identify(const Root& root, const std::string& folder) {
     return device;
   }
   device.driver = link_name(root, folder + "/device/driver");
-  const auto parent = link_name(root, folder + "/device");
+  const auto parent = parent_of(root, folder);
   if (std::ranges::count(parent.or_empty(), ':') == 2) device.pci = parent;
   device.virtual_function = contains(parent.or_empty(), ".sf.") || root.exists(folder + "/device/physfn");
   return device;

@@ -1,0 +1,21 @@
+"""Runs a lab's tests, or says why this machine cannot."""
+
+import os
+import shutil
+import sys
+import unittest
+
+SKIPPED = 77
+PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def missing_programs(*programs: str) -> str | None:
+    missing = [program for program in programs if not shutil.which(program, path=PATH)]
+    return f"{', '.join(missing)} not installed (see lab_packages in scripts/packages.sh)" if missing else None
+
+
+def main(obstacle: str | None) -> None:
+    if obstacle:
+        print(f"Skipped {os.path.basename(sys.argv[0])}: {obstacle}")
+        sys.exit(1 if os.environ.get("GPUDOCTOR_REQUIRE_LABS") == "1" else SKIPPED)
+    unittest.main(verbosity=2)
