@@ -9,6 +9,7 @@ namespace gpudoctor {
 namespace {
 
 constexpr std::string_view banner = "=NVSMI LOG=";
+constexpr std::string_view line_ends = "\r\n";
 constexpr std::size_t most_gpus = 256;
 constexpr std::size_t longest_line = 400;
 
@@ -89,7 +90,7 @@ bool starts_nvidia_smi_query(std::string_view line) { return contains(line, bann
 
 std::optional<Snapshot> read_nvidia_smi_query(std::string_view text) {
   QueryReader reader;
-  for (auto end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+  for (auto end = text.find_first_of(line_ends); end != std::string_view::npos; end = text.find_first_of(line_ends)) {
     reader.read_line(text.substr(0, end));
     text.remove_prefix(end + 1);
   }

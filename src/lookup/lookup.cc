@@ -1,5 +1,7 @@
 #include "lookup/lookup.h"
 
+#include <set>
+
 #include "knowledge/codes.h"
 #include "lookup/entry.h"
 #include "lookup/query.h"

@@ -164,7 +164,8 @@ std::vector<const Code*> quoted_codes(const Strings& words) {
   std::size_t longest = 1;
   for (const Code& code : all_codes()) {
     const Strings message = query_words(code.message);
-    if (message.size() < longest || std::ranges::search(words, message).empty()) continue;
+    if (message.size() < longest) continue;
+    if (std::search(words.begin(), words.end(), message.begin(), message.end()) == words.end()) continue;
     if (message.size() < distinct_from_words && message != words && !mentions(words, code.kind)) continue;
     if (message.size() > longest) codes.clear();
     longest = message.size();

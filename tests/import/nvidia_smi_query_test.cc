@@ -187,6 +187,7 @@ TEST(NvidiaSmiQuery, SurvivesPastingAndOtherOutput) {
       [](auto line) { return std::string(trim(line)); },
       [](auto line) { return replace_all(line, "  ", "\xc2\xa0\t") + '\r'; },
       [](auto line) { return format("{}\n", line); },
+      [](auto line) { return format(" 41%|####   | 41/100\r{}", line); },
       [](auto line) { return format("{}\nstep 40 loss 2.5\nepoch: 3", line); },
       [](auto line) { return format("12: {}\n13:         Pending : No", line); },
   };
