@@ -154,6 +154,7 @@ class LiveNode:
         self.root, self.libraries = folder / "root", folder / "lib"
         self.environment = bring_up(node, folder)
         (self.libraries / "calls").touch()
+        self._calls_taken = 0
 
     def run(self, *arguments: object, environment: dict | None = None, **options) -> Result:
         return gpudoctor(*arguments, environment=self.environment | (environment or {}), **options)
@@ -169,9 +170,8 @@ class LiveNode:
 
     def take_calls(self) -> list[str]:
         """The driver functions that were called since the last time."""
-        log = self.libraries / "calls"
-        calls = log.read_text().split()
-        log.write_text("")
+        calls = (self.libraries / "calls").read_text().split()[self._calls_taken :]
+        self._calls_taken += len(calls)
         return calls
 
 

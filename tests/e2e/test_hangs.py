@@ -4,6 +4,7 @@ import os
 import select
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 from harness import (
     BASE_ENVIRONMENT,
@@ -20,6 +21,13 @@ from harness import (
 from virtual_node.node import H100, L40S, cards, hgx
 
 FABRIC_LOCKS = {f"nvmlDeviceGetGpuFabricInfoV/{gpu}/{3 << 24 | 40}": "lock" for gpu in range(8)}
+
+
+def has_loaded_nvml(pid: int) -> bool:
+    try:
+        return b"libnvidia-ml" in Path(f"/proc/{pid}/maps").read_bytes()
+    except OSError:
+        return False
 
 
 class Hangs(NodeTest):
@@ -83,8 +91,7 @@ class Children(NodeTest):
                 pipe = os.readlink(f"/proc/self/fd/{writing}")
                 os.close(writing)
                 wait_until(lambda: "nvmlInit" in node.take_calls(), "the driver is called")
-                wait_until(lambda: sum(map(is_alive, children_of(process.pid))) == 1, "only one child is left")
-                (child,) = filter(is_alive, children_of(process.pid))
+                (child,) = filter(has_loaded_nvml, children_of(process.pid))
                 self.assertNotIn(pipe, [os.readlink(file) for file in os.scandir(f"/proc/{child}/fd")])
             finally:
                 process.kill()
