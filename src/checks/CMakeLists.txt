@@ -1,1 +1,1 @@
-gpudoctor_component(checks USES correlate visibility)
+gpudoctor_component(checks USES correlate scan visibility)

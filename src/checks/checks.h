@@ -34,6 +34,7 @@ void check_gpudirect(const Snapshot& node, Findings& findings);
 void check_adapter_choice(const Snapshot& node, Findings& findings);
 void check_interface_choice(const Snapshot& node, Findings& findings);
 void check_mask(const Snapshot& node, Findings& findings);
+void check_kernel_log(const Snapshot& node, Findings& findings);
 void check_cuda_library(const Snapshot& node, Findings& findings);
 void check_toolkits(const Snapshot& node, Findings& findings);
 void check_host_memory(const Snapshot& node, Findings& findings);

@@ -1,6 +1,7 @@
 #include "checks/diagnose.h"
 
 #include "checks/checks.h"
+#include "checks/kernel_log.h"
 #include "checks/subject.h"
 #include "correlate/correlate.h"
 #include "correlate/explanation.h"
@@ -39,6 +40,7 @@ constexpr std::array checks = {
     Check{Area::rdma, check_adapter_choice},
     Check{Area::rdma, check_interface_choice},
     Check{Area::visibility, check_mask},
+    Check{Area::kernel, check_kernel_log},
     Check{Area::cuda, check_cuda_library},
     Check{Area::cuda, check_toolkits},
     Check{Area::host, check_host_memory},
@@ -103,6 +105,7 @@ Report diagnose(const Snapshot& node, const Question& question) {
       report.not_checked.insert(report.not_checked.end(), findings.unchecked().begin(), findings.unchecked().end());
     }
   }
+  weigh_kernel_log(node, question.since, observations);
   report.silenced = apply_policy(question.policy, observations);
   keep_what_bears_on(question.areas, observations);
   for (AreaResult& row : report.checks) row.status = status_of(row, node, observations);

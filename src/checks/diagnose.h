@@ -10,6 +10,8 @@ struct Question {
   Areas areas = all_areas();
   Expectations expected;
   Policy policy;
+  /// The Unix time before which the kernel log does not count.
+  std::optional<std::int64_t> since;
 };
 
 /// Runs the checks and correlates what they find. Besides the areas asked for, the report has whatever

@@ -3,6 +3,7 @@
 #include "cli/node_source.h"
 #include "cli/output.h"
 #include "model/input_error.h"
+#include "scan/stamp.h"
 #include "text/phrases.h"
 
 namespace gpudoctor {
@@ -33,7 +34,8 @@ int run_check(const Settings& settings) {
   const auto started = Clock::now();
   const Areas areas = areas_named(settings);
   const Snapshot node = obtain_snapshot(settings, Depth::diagnosis, areas);
-  const Report report = diagnose(node, {areas, settings.expected, settings.policy});
+  const Report report =
+      diagnose(node, {areas, settings.expected, settings.policy, parse_since(settings.since, node.taken_at)});
   const std::chrono::duration<double> taken = Clock::now() - started;
   return deliver_report(settings, report, settings.from.empty() ? std::optional(taken.count()) : std::nullopt);
 }

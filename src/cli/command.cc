@@ -7,7 +7,7 @@ const std::vector<Command>& all_commands() {
       {"check", "Diagnose this node, or a saved snapshot. Reads only (the default command)", "AREA",
        "Only these: " + join(all_names<Area>(), ", "),
        "format json verbose timeout fail-on expect-gpus min-compute-capability expect-idle silence severity root from "
-       "output",
+       "since output",
        run_check},
       {"gpus", "List the GPUs as CUDA will number them, and explain the mask", "", "",
        "format json verbose timeout root from output", run_gpus},
@@ -16,6 +16,9 @@ const std::vector<Command>& all_commands() {
       {"lookup", "Explain a cause id or an error code", "WHAT",
        "Such as nvlink.link_down, xid 79, sxid 12028, wc 12, cuda 802, nvml 18, or words of a message",
        "format json verbose output", run_lookup},
+      {"explain", "Name the root cause in job and kernel logs", "PATH",
+       "Files, folders, archives, or - for standard input",
+       "format json verbose fail-on since signatures silence severity output", run_explain},
       {"snapshot", "Save every fact that check reads, as JSON", "", "", "json timeout root output", run_snapshot},
       {"schema", "Print the JSON Schema of an output", "WHAT", "report (default), gpus, lookup or snapshot",
        "json output", run_schema},

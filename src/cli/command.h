@@ -31,6 +31,7 @@ int run_check(const Settings& settings);
 int run_gpus(const Settings& settings);
 int run_has_gpu(const Settings& settings);
 int run_lookup(const Settings& settings);
+int run_explain(const Settings& settings);
 int run_snapshot(const Settings& settings);
 int run_schema(const Settings& settings);
 

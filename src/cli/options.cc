@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/input_error.h"
+#include "scan/stamp.h"
 #include "text/phrases.h"
 
 namespace gpudoctor {
@@ -49,6 +50,11 @@ void set_compute_capability(Settings& settings, const std::string& value) {
   settings.expected.compute_capability = version;
 }
 
+void set_since(Settings& settings, const std::string& value) {
+  if (!parse_since(value, 0)) should_be("a period such as 90m, 2h or 7d, or a time such as 2025-02-11 03:00", value);
+  settings.since = value;
+}
+
 const std::string& path(const std::string& value) {
   if (value.empty()) should_be("a path", value);
   return value;
@@ -83,6 +89,10 @@ constexpr std::array options = {
            [](S settings, V value) { settings.root = path(value); }},
     Option{"from", "", Arity::many, "FILE", "Read a saved snapshot in place of this node (- is standard input)",
            [](S settings, V value) { settings.from.push_back(path(value)); }},
+    Option{"since", "", Arity::one, "WHEN", "Leave out what was logged before: 90m, 2h, 7d or 2025-02-11 03:00",
+           set_since},
+    Option{"signatures", "", Arity::repeated, "FILE", "Also look for the log messages that this TOML file describes",
+           [](S settings, V value) { settings.signatures.push_back(path(value)); }},
     Option{"output", "-o", Arity::one, "FILE", "Write to FILE in place of standard output",
            [](S settings, V value) { settings.output = path(value); }},
 };

@@ -22,6 +22,9 @@ struct Settings {
   std::string root = "/";
   Strings from;
   std::string output;
+  /// As typed, since a period counts back from a snapshot's own time.
+  std::string since;
+  Strings signatures;
 };
 
 }  // namespace gpudoctor

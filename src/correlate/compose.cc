@@ -1,5 +1,6 @@
 #include "correlate/compose.h"
 
+#include "correlate/places.h"
 #include "knowledge/template.h"
 #include "text/escape.h"
 #include "text/phrases.h"
@@ -47,10 +48,12 @@ Finding compose_finding(const std::vector<const Observation*>& alike) {
   finding.area = first.area;
   finding.minor_note = cause.minor_note && first.severity == Severity::info;
 
-  std::vector<Place> places;
+  const std::vector<Place> places = distinct_places(alike);
   for (const Observation* observation : alike) {
+    constexpr std::size_t most_logged_lines = 20;
     finding.count += observation->count;
-    if (!has(places, observation->where)) places.push_back(observation->where);
+    if (observation->logged && finding.time.empty()) finding.time = observation->logged->time;
+    if (observation->logged && finding.evidence.size() >= most_logged_lines) continue;
     for (const Evidence& evidence : observation->evidence) {
       if (!has(finding.evidence, evidence)) finding.evidence.push_back(evidence);
     }
@@ -59,10 +62,21 @@ Finding compose_finding(const std::vector<const Observation*>& alike) {
   finding.also.assign(places.begin() + 1, places.end());
 
   Facts facts = first.facts;
-  add_place_facts(places, first.noun, facts);
-  const auto fill = [&](std::string_view text) { return fill_template(text, facts, places.size() > 1); };
+  const std::vector<Place> devices = first.is_offline() ? distinct_devices(places) : places;
+  if (!devices.empty()) add_place_facts(devices, first.noun, facts);
+  if (first.is_offline()) add_job_facts(places, facts);
+  const auto fill = [&](std::string_view text) { return fill_template(text, facts, devices.size() > 1); };
   finding.title = fill(cause.headline).value_or(fill(cause.title).value_or(""));
   finding.meaning = fill(cause.meaning).value_or("");
+  if (first.is_offline() && first.severity != Severity::info) finding.title += describe_hosts_and_ranks(places);
+  if (first.logged && first.logged->is_past) {
+    finding.title = format("{} ({})", finding.title, finding.time);
+    finding.meaning =
+        cause.scope == Scope::process
+            ? "That concerned a job that ran here. It is no fault of the node."
+            : "Nothing that can be read now shows the fault, so it seems to have passed. Watch whether it returns.";
+    if (first.severity == Severity::info) return finding;
+  }
   for (const AdviceStep& step : cause.advice) {
     if (auto text = fill(step.text)) {
       finding.advice.push_back(std::move(*text));

@@ -1,5 +1,6 @@
 #include "correlate/explanation.h"
 
+#include "correlate/timing.h"
 #include "knowledge/precedence.h"
 
 namespace gpudoctor {
@@ -8,13 +9,94 @@ namespace {
 /// Logs leave out the function: "0000:5d:00".
 std::string_view slot_of(std::string_view pci) { return pci.substr(0, pci.find('.')); }
 
-bool explains(const Observation& cause, const Observation& effect, Reach reach) {
+bool names_device(const Place& place) { return !place.pci.empty() || !place.uuid.empty() || !place.device.empty(); }
+
+/// Where a log does not say which host or device, it may be any.
+bool is_within(Reach reach, const Observation& cause, const Observation& effect) {
+  const auto hostless = [](const Observation& one) { return one.logged && one.where.host.empty(); };
+  const auto deviceless = [](const Observation& one) { return one.logged && !names_device(one.where); };
+  if (reach == Reach::job) return cause.where.host == effect.where.host || (cause.is_offline() && effect.is_offline());
+  if (cause.where.host != effect.where.host && !hostless(cause) && !hostless(effect)) return false;
+  if (reach == Reach::host || deviceless(cause) || deviceless(effect)) return true;
+  return cause.where.host == effect.where.host ? same_device(cause.where, effect.where)
+                                               : slot_of(cause.where.pci) == slot_of(effect.where.pci);
+}
+
+bool is_in_time(const Precedence& rule, const Observation& cause, const Observation& effect) {
+  if (!cause.logged || !effect.logged) return true;
+  return !precedes(*effect.logged, *cause.logged, rule.late) && !long_before(*effect.logged, *cause.logged) &&
+         (rule.lasting || !long_before(*cause.logged, *effect.logged));
+}
+
+bool explains(const Precedence& rule, const Observation& cause, const Observation& effect) {
   // A mere warning is no account of a fault.
-  if (cause.severity == Severity::warning && effect.severity == Severity::fault && effect.cause->role == Role::cause) {
+  if (cause.severity == Severity::warning && effect.severity == Severity::fault &&
+      (effect.cause->role == Role::cause || rule.for_logs)) {
     return false;
   }
-  return reach == Reach::host || same_device(cause.where, effect.where);
+  if (rule.for_logs && !cause.logged && !effect.logged) return false;
+  return is_within(rule.reach, cause, effect) && is_in_time(rule, cause, effect);
 }
+
+/// The observations of one id.
+struct Kind {
+  std::vector<const Observation*> all;
+  std::map<std::string_view, std::vector<const Observation*>> by_host;
+};
+
+class Explainer {
+ public:
+  explicit Explainer(const std::vector<Observation>& observations)
+      : first_(observations.data()), explanations_(observations.size()) {
+    for (const Observation& observation : observations) {
+      if (observation.severity == Severity::info) continue;
+      Kind& kind = kinds_[observation.cause->id];
+      kind.all.push_back(&observation);
+      kind.by_host[observation.where.host].push_back(&observation);
+      any_logged_ |= observation.logged.has_value();
+    }
+  }
+
+  void apply(const Precedence& rule) {
+    if (rule.for_logs && !any_logged_) return;
+    for (const auto& [cause_id, causes] : kinds_) {
+      if (!lists(rule.causes, cause_id)) continue;
+      for (const auto& [effect_id, effects] : kinds_) {
+        if (effect_id == cause_id || !lists(rule.effects, effect_id)) continue;
+        for (const Observation* effect : effects.all) explain(rule, causes, *effect);
+      }
+    }
+  }
+
+  std::vector<const Observation*> result() && { return std::move(explanations_); }
+
+ private:
+  bool follows_from(const Observation* link, const Observation* origin) const {
+    while (link != nullptr && link != origin) link = explanations_[link - first_];
+    return link == origin;
+  }
+
+  void explain(const Precedence& rule, const Kind& causes, const Observation& effect) {
+    // Thousands of ranks report alike. If none of so many fits, the rest will not either.
+    constexpr std::size_t most_tried = 256;
+    const Observation*& explanation = explanations_[&effect - first_];
+    const auto try_these = [&](std::span<const Observation* const> candidates) {
+      for (const Observation* cause : candidates.first(std::min(candidates.size(), most_tried))) {
+        if (explanation != nullptr) return;
+        if (explains(rule, *cause, effect) && !follows_from(cause, &effect)) explanation = cause;
+      }
+    };
+    if (explanation != nullptr) return;
+    if (const auto local = causes.by_host.find(effect.where.host); local != causes.by_host.end())
+      try_these(local->second);
+    if (effect.logged) try_these(causes.all);
+  }
+
+  const Observation* first_;
+  std::map<std::string_view, Kind> kinds_;
+  std::vector<const Observation*> explanations_;
+  bool any_logged_ = false;
+};
 
 }  // namespace
 
@@ -26,33 +108,17 @@ bool same_device(const Place& a, const Place& b) {
   return !a.device.empty() && a.device == b.device;
 }
 
+bool accounts_for(const Observation& cause, const Observation& effect) {
+  return std::ranges::any_of(precedence_rules(), [&](const Precedence& rule) {
+    return lists(rule.causes, cause.cause->id) && lists(rule.effects, effect.cause->id) &&
+           explains(rule, cause, effect);
+  });
+}
+
 std::vector<const Observation*> explain_each(const std::vector<Observation>& observations) {
-  std::map<std::pair<std::string_view, std::string_view>, std::vector<const Observation*>> by_host_and_id;
-  for (const Observation& observation : observations) {
-    if (observation.severity == Severity::info) continue;
-    by_host_and_id[{observation.where.host, observation.cause->id}].push_back(&observation);
-  }
-  std::vector<const Observation*> explanations(observations.size());
-  const auto explanation = [&](const Observation* of) -> const Observation*& {
-    return explanations[of - observations.data()];
-  };
-  const auto follows_from = [&](const Observation* link, const Observation* origin) {
-    while (link != nullptr && link != origin) link = explanation(link);
-    return link == origin;
-  };
-  for (const Observation& effect : observations) {
-    if (effect.severity == Severity::info) continue;
-    for (const Precedence& rule : precedence_rules()) {
-      if (rule.effect != effect.cause->id || explanation(&effect) != nullptr) continue;
-      const auto candidates = by_host_and_id.find({effect.where.host, rule.cause});
-      if (candidates == by_host_and_id.end()) continue;
-      const auto found = std::ranges::find_if(candidates->second, [&](const Observation* cause) {
-        return explains(*cause, effect, rule.reach) && !follows_from(cause, &effect);
-      });
-      if (found != candidates->second.end()) explanation(&effect) = *found;
-    }
-  }
-  return explanations;
+  Explainer explainer(observations);
+  for (const Precedence& rule : precedence_rules()) explainer.apply(rule);
+  return std::move(explainer).result();
 }
 
 }  // namespace gpudoctor

@@ -9,6 +9,24 @@ namespace gpudoctor {
 
 using Facts = std::map<std::string, std::string, std::less<>>;
 
+enum class LogClock : std::uint8_t { none, since_boot, calendar };
+
+/// Where in the logs an observation stands, and when.
+struct Logged {
+  std::size_t log = 0;
+  std::int64_t line = 0, last_line = 0;
+  /// The kernel or a monitor said it, so it need not have to do with any job.
+  bool by_system = false;
+  LogClock clock = LogClock::none;
+  /// The time is that of a line nearby.
+  bool borrowed = false;
+  /// The node has been found well since.
+  bool is_past = false;
+  double seconds = 0, last_seconds = 0;
+  /// For people.
+  std::string time;
+};
+
 /// One sighting of a cause in one place. The correlator turns observations into findings.
 struct Observation {
   explicit Observation(const Cause& what, Place place = {})
@@ -26,6 +44,9 @@ struct Observation {
     return *this;
   }
 
+  /// From logs alone, with no live node beside them.
+  bool is_offline() const { return logged && !area; }
+
   const Cause* cause;
   Place where;
   /// What stands at `where.pci`, for titles.
@@ -36,6 +57,8 @@ struct Observation {
   Facts facts;
   std::vector<Evidence> evidence;
   std::int64_t count = 1;
+  /// Nothing for a live reading.
+  std::optional<Logged> logged;
 };
 
 }  // namespace gpudoctor

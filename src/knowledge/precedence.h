@@ -6,15 +6,38 @@
 
 namespace gpudoctor {
 
-NAMED_ENUM(Reach, device, host)
+NAMED_ENUM(Reach, device, host, job)
 
-/// From knowledge/precedence.toml: `effect` is a consequence when `cause` is found within `reach` of it.
+/// From knowledge/precedence.toml and log_precedence.toml: one of `effects` is a consequence when one of `causes` is
+/// found within `reach` of it.
 struct Precedence {
-  std::string_view cause;
-  std::string_view effect;
+  /// Ids with blanks between them. "gpu.*" stands for all that start so, and "!ID" leaves one out again.
+  std::string_view causes;
+  std::string_view effects;
   Reach reach;
+  /// It applies only where one of the two was read from a log.
+  bool for_logs;
+  /// The cause stays in force, so it explains what happens any time later.
+  bool lasting;
+  /// How many seconds after its effect a cause may be logged.
+  int late;
 };
 
 std::span<const Precedence> precedence_rules();
+
+/// Whether a rule's list takes in the id.
+constexpr bool lists(std::string_view patterns, std::string_view id) {
+  bool listed = false;
+  while (!patterns.empty()) {
+    std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
+    const bool leaves_out = pattern.starts_with('!');
+    if (leaves_out) pattern.remove_prefix(1);
+    if (pattern == id || (pattern.ends_with('*') && id.starts_with(pattern.substr(0, pattern.size() - 1)))) {
+      listed = !leaves_out;
+    }
+  }
+  return listed;
+}
 
 }  // namespace gpudoctor

@@ -54,6 +54,7 @@ struct Finding {
   FIELD(Place, where, plain, "Where it arose");
   FIELD(std::vector<Place>, also, sparse, "Further places");
   FIELD(std::int64_t, count, plain, "How often it was seen");
+  FIELD(std::string, time, sparse, "Of a logged cause: when, by the log's own clock");
   FIELD(std::vector<Evidence>, evidence, plain, "What was seen");
   FIELD(std::optional<Area>, area, sparse, "The area whose check found it");
   FIELD(std::string, caused_by, sparse, "Of a consequence: the id of the finding that explains it");

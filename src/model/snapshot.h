@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/area.h"
+#include "model/kernel_log.h"
 #include "model/pci.h"
 #include "model/rdma.h"
 #include "model/system.h"
@@ -36,6 +37,7 @@ struct Snapshot {
   FIELD(std::vector<Gpu>, gpus, plain, "The GPUs that NVML lists, in its order");
   FIELD(PciBus, pci, plain, "PCI devices");
   FIELD(Rdma, rdma, plain, "InfiniBand, RoCE and EFA");
+  FIELD(KernelLog, kernel_log, plain, "What the kernel logged since boot");
   FIELD(std::vector<Stall>, stalls, sparse, "Calls that hung or crashed, the longest wait first");
 };
 

@@ -78,6 +78,10 @@ std::vector<Probe> probes_for(const Plan& plan) {
                       if (plan.diagnoses(Area::host)) read_profiling_tools(lane);
                       if (plan.diagnoses(Area::cuda)) read_toolkits(root, lane);
                     }});
+  // It says why the other areas fail, so each diagnosis reads it.
+  if (plan.depth == Depth::diagnosis) {
+    probes.push_back({"the kernel log", false, [&](Lane& lane) { read_kernel_log(root, lane); }});
+  }
   return probes;
 }
 

@@ -11,6 +11,7 @@ void read_services(const Root& root, Lane& lane);
 void read_kernel_module(const Root& root, Lane& lane);
 void read_pci(const Plan& plan, Lane& lane);
 void read_nvml(const Plan& plan, Lane& lane);
+void read_kernel_log(const Root& root, Lane& lane);
 void read_cuda_library(const Root& root, Lane& lane);
 void read_toolkits(const Root& root, Lane& lane);
 void read_profiling_tools(Lane& lane);

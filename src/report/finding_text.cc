@@ -23,12 +23,10 @@ std::pair<const char*, Style> badge_of(const Finding& finding) {
   return {"NOTE", Style::cyan};
 }
 
-void write_title(Page& page, const Finding& finding) {
+void write_title(Page& page, const Finding& finding, std::pair<const char*, Style> label, std::string_view title) {
   constexpr int widest = 100;
-  const auto [badge, style] = badge_of(finding);
-  page.write(badge, style)
-      .pad_to(body_column)
-      .wrap(finding.title, finding.role == Role::cause ? Style::bold : Style::plain);
+  const auto [badge, style] = label;
+  page.write(badge, style).pad_to(body_column).wrap(title, finding.role == Role::cause ? Style::bold : Style::plain);
   const int id_column = std::min(page.width(), widest) - display_width(finding.id);
   if (page.column() + 2 > id_column) page.end_line();
   page.pad_to(id_column).write(finding.id, Style::faint).end_line();
@@ -36,11 +34,14 @@ void write_title(Page& page, const Finding& finding) {
 
 void write_evidence(Page& page, const Finding& finding, bool verbose) {
   constexpr std::size_t usual_lines = 3;
+  constexpr std::size_t longest_quote = 200;
   const std::size_t total = finding.evidence.size();
   const std::size_t shown = verbose || total <= usual_lines + 1 ? total : usual_lines;
   for (std::size_t i = 0; i < shown; ++i) {
     const Evidence& evidence = finding.evidence[i];
     std::string text = evidence.text;
+    if (evidence.line && !verbose && text.size() > longest_quote)
+      text = text.substr(0, text.rfind(' ', longest_quote)) + " ...";
     if (evidence.line) text = format("{}:{}  {}", evidence.source, *evidence.line, text);
     if (!evidence.line && verbose) text += format(" [{}]", evidence.source);
     page.pad_to(body_column).write(i == 0 ? "Seen" : "", Style::faint).pad_to(detail_column).wrap(text).end_line();
@@ -77,7 +78,7 @@ void write_findings(Page& page, const std::vector<Finding>& findings, bool verbo
     const bool one_liner = finding.role == Role::consequence && !verbose;
     if (!one_liner || !after_one_liner) page.paragraph();
     after_one_liner = one_liner;
-    write_title(page, finding);
+    write_title(page, finding, badge_of(finding), finding.title);
     if (one_liner) continue;
     page.pad_to(body_column).wrap(finding.meaning).end_line();
     if (finding.severity == Severity::info && !verbose) continue;
@@ -88,6 +89,33 @@ void write_findings(Page& page, const std::vector<Finding>& findings, bool verbo
     } else {
       write_advice(page, finding);
     }
+  }
+}
+
+void write_log_findings(Page& page, const std::vector<Finding>& findings, bool verbose) {
+  const Finding* previous = nullptr;
+  for (const Finding& finding : findings) {
+    const bool is_answer = previous == nullptr;
+    const bool one_liner = finding.role != Role::cause && !is_answer && !verbose;
+    const bool goes_on = one_liner && previous != findings.data() && previous->role == finding.role;
+    if (!one_liner || previous == findings.data() || previous->role == Role::cause) page.paragraph();
+    previous = &finding;
+    if (finding.role == Role::consequence) {
+      write_title(page, finding, {goes_on ? "" : "THEN", Style::bold},
+                  finding.time.empty() ? finding.title : format("{}: {}", finding.time, finding.title));
+    } else if (finding.role == Role::harmless && !is_answer) {
+      write_title(page, finding, {goes_on ? "" : "NOISE", Style::cyan},
+                  finding.count > 1 ? format("{} x {}", finding.count, finding.title) : finding.title);
+    } else {
+      auto label = badge_of(finding);
+      if (finding.role == Role::cause) label.first = is_answer ? "CAUSE" : "ALSO";
+      write_title(page, finding, label,
+                  finding.time.empty() ? finding.title : format("{}, at {}", finding.title, finding.time));
+    }
+    if (one_liner) continue;
+    page.pad_to(body_column).wrap(finding.meaning).end_line();
+    write_evidence(page, finding, verbose);
+    if (finding.role != Role::consequence) write_advice(page, finding);
   }
 }
 

@@ -9,4 +9,7 @@ namespace gpudoctor {
 void write_findings(Page& page, const std::vector<Finding>& findings, bool verbose);
 void write_advice(Page& page, const Finding& finding);
 
+/// The same for logs: the root cause, what followed in the order of time, and the noise.
+void write_log_findings(Page& page, const std::vector<Finding>& findings, bool verbose);
+
 }  // namespace gpudoctor

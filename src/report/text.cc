@@ -61,6 +61,7 @@ std::string tally(const Report& report) {
   if (report.verdict == Verdict::unknown) parts.emplace_back("Health unknown");
   if (causes(Severity::warning) > 0) parts.push_back(count_of(causes(Severity::warning), "warning"));
   if (report.verdict == Verdict::warning) parts.emplace_back("no fault");
+  if (parts.empty() && report.checks.empty()) return "No cause found";
   return parts.empty() ? "Nothing wrong found" : join(parts, ", ");
 }
 
@@ -69,7 +70,7 @@ std::string tally(const Report& report) {
 std::string to_text(const Report& report, const TextOptions& options) {
   Page page(options.terminal);
   page.wrap(report.subject, Style::bold).end_line();
-  write_findings(page, report.findings, options.verbose);
+  (report.checks.empty() ? write_log_findings : write_findings)(page, report.findings, options.verbose);
   page.paragraph();
   options.verbose ? write_every_area(page, report) : write_quiet_areas(page, report);
   for (const Unchecked& fact : report.not_checked) {

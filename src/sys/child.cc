@@ -101,8 +101,7 @@ std::optional<std::string> Child::reap(Clock::time_point limit) {
 }
 
 std::optional<std::string> output_of(const std::vector<std::string>& command,
-                                     const std::map<std::string, std::string>& extra_variables) {
-  constexpr std::size_t limit = 65536;
+                                     const std::map<std::string, std::string>& extra_variables, std::size_t limit) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));

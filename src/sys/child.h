@@ -38,8 +38,9 @@ class Child {
   std::optional<std::string> ending_;
 };
 
-/// The first 64 KiB that a program prints. It waits without limit, so use it only in a Child.
+/// The first `limit` bytes that a program prints. It waits without limit, so use it only in a Child.
 std::optional<std::string> output_of(const std::vector<std::string>& command,
-                                     const std::map<std::string, std::string>& extra_variables = {});
+                                     const std::map<std::string, std::string>& extra_variables = {},
+                                     std::size_t limit = 65536);
 
 }  // namespace gpudoctor

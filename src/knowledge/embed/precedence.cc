@@ -3,30 +3,50 @@
 #include "knowledge/embed/embed.h"
 
 namespace gpudoctor::embed {
+namespace {
 
-void embed_precedence(const Folders& folders, const CauseIds& ids) {
-  const auto id_of = [&](const TomlValue& value) {
-    if (!ids.contains(value.text())) {
-      value.fail(format("names no cause: {}.{}", value.text(), did_you_mean(value.text(), {ids.begin(), ids.end()})));
+constexpr std::int64_t usual_lateness = 3600;
+
+/// A name in the file's [groups] stands for its list.
+std::string id_list(const TomlValue& list, const TomlValue* groups, const CauseIds& ids) {
+  Strings patterns;
+  for (const TomlValue& item : list.items()) {
+    if (const TomlValue* group = groups != nullptr ? groups->find(item.text()) : nullptr) {
+      patterns.push_back(id_list(*group, nullptr, ids));
+      continue;
     }
-    return literal(value.text());
-  };
-  const TomlValue file = read_toml(folders.knowledge + "/precedence.toml");
-  file.allow_only({"rule"});
+    const std::string pattern = item.text().substr(item.text().starts_with('!') ? 1 : 0);
+    if (std::ranges::none_of(ids, [&](const std::string& id) { return lists(pattern, id); })) {
+      item.fail(format("names no cause: {}.{}", pattern, did_you_mean(pattern, {ids.begin(), ids.end()})));
+    }
+    patterns.push_back(item.text());
+  }
+  return join(patterns, " ");
+}
+
+std::string rows_of(const std::string& path, bool for_logs, const CauseIds& ids) {
+  const TomlValue file = read_toml(path);
+  file.allow_only({"groups", "rule"});
   std::string rows;
   for (const TomlValue& rule : file.at("rule").items()) {
-    rule.allow_only({"causes", "explain", "within"});
-    for (const TomlValue& cause : rule.at("causes").items()) {
-      for (const TomlValue& effect : rule.at("explain").items()) {
-        rows +=
-            format("{{{}, {}, Reach::{}}},\n", id_of(cause), id_of(effect), name_of(rule.at("within").choice<Reach>()));
-      }
-    }
+    rule.allow_only({"causes", "explain", "within", "lasting", "late"});
+    rows += format(
+        "{{{}, {}, Reach::{}, {}, {}, {}}},\n", literal(id_list(rule.at("causes"), file.find("groups"), ids)),
+        literal(id_list(rule.at("explain"), file.find("groups"), ids)), name_of(rule.at("within").choice<Reach>()),
+        for_logs, rule.find("lasting") != nullptr ? rule.at("lasting").boolean() : !for_logs,
+        rule.find("late") != nullptr ? rule.at("late").integer() : usual_lateness);
   }
+  return rows;
+}
+
+}  // namespace
+
+void embed_precedence(const Folders& folders, const CauseIds& ids) {
   write_source(folders, "precedence.cc", "knowledge/precedence.h",
-               format("static constexpr Precedence all[] = {{\n{}}};\n"
+               format("static constexpr Precedence all[] = {{\n{}{}}};\n"
                       "std::span<const Precedence> precedence_rules() {{ return all; }}\n",
-                      rows));
+                      rows_of(folders.knowledge + "/precedence.toml", false, ids),
+                      rows_of(folders.knowledge + "/log_precedence.toml", true, ids)));
 }
 
 }  // namespace gpudoctor::embed

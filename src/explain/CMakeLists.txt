@@ -1,0 +1,1 @@
+gpudoctor_component(explain USES checks import scan)

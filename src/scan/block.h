@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gpudoctor {
+
+/// How far back a signature can look.
+inline constexpr std::size_t context_size = 8 << 10;
+
+/// A run of whole lines. Blocks can be scanned in any order, on any thread.
+struct Block {
+  std::int64_t number = 0;
+  /// The `context_size` bytes before the block, and then the block.
+  std::string_view text;
+  std::size_t start = 0;
+
+  std::string_view body() const { return text.substr(start); }
+};
+
+/// Cuts a stream into blocks at line ends. A carriage return ends a line too, as progress bars never print another.
+class BlockCutter {
+ public:
+  /// What the next buffer must start with.
+  const std::string& carried() const { return carried_; }
+  /// `buffer` is carried() and then new bytes. The block is empty while no line is complete.
+  Block cut(std::string_view buffer, bool at_end);
+
+ private:
+  std::string carried_;
+  std::size_t context_ = 0;
+  std::int64_t blocks_ = 0;
+};
+
+}  // namespace gpudoctor

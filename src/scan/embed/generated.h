@@ -1,0 +1,6 @@
+#pragma once
+
+// What the generated table of signatures refers to.
+
+#include "knowledge/causes.h"
+#include "scan/signature.h"

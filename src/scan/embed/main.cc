@@ -1,0 +1,103 @@
+// Validates knowledge/signatures/, and writes it as C++ together with the compiled prefilter.
+
+#include <hs/hs.h>
+
+#include <cstdio>
+
+#include "knowledge/embed/embed.h"
+#include "model/input_error.h"
+#include "scan/signature_file.h"
+#include "sys/root.h"
+
+namespace gpudoctor::embed {
+namespace {
+
+using Entries = std::vector<SignatureFiles::Entry>;
+
+std::string view(std::string_view text) { return format("{{{}, {}}}", literal(text), text.size()); }
+
+std::string address_of(const Cause* cause) {
+  if (cause == nullptr) return "nullptr";
+  return format("&cause::{}{}{}", replace_all(cause->id, ".", "_"), cause->case_name.empty() ? "" : "_",
+                cause->case_name);
+}
+
+std::string row(const Signature& signature) {
+  Strings fields = {address_of(signature.cause), address_of(signature.otherwise),
+                    format("CodeTable::{}", name_of(signature.table)),
+                    signature.severity ? format("Severity::{}", name_of(*signature.severity)) : "{}"};
+  const auto add = [&](std::initializer_list<std::string_view> texts) {
+    for (const std::string_view text : texts) fields.push_back(text.empty() ? "{}" : view(text));
+  };
+  add({signature.noun, signature.clues, signature.keywords, signature.pattern, signature.unless, signature.after,
+       signature.unless_after});
+  fields.push_back(std::to_string(signature.lines));
+  add({signature.needs, signature.cleared_by, signature.unless_preceded_by});
+  return format("{{{}, {}, {}, {}, {}}},\n", join(fields, ", "), signature.survivable, signature.not_at_boot,
+                signature.unplaced, signature.kernel);
+}
+
+/// For a baseline CPU, whatever this machine has.
+std::string compile_prefilter(const Entries& entries) {
+  std::vector<const char*> keywords;
+  std::vector<std::size_t> sizes;
+  std::vector<unsigned> ids;
+  for (unsigned id = 0; id < entries.size(); ++id) {
+    for (const std::string_view keyword : split(entries[id].signature.keywords, '\n')) {
+      keywords.push_back(keyword.data());
+      sizes.push_back(keyword.size());
+      ids.push_back(id);
+    }
+  }
+  const std::vector<unsigned> flags(ids.size());
+  const hs_platform_info_t baseline{.tune = HS_TUNE_FAMILY_GENERIC};
+  hs_database_t* database = nullptr;
+  hs_compile_error_t* error = nullptr;
+  if (hs_compile_lit_multi(keywords.data(), flags.data(), ids.data(), sizes.data(), ids.size(), HS_MODE_BLOCK,
+                           &baseline, &database, &error) != HS_SUCCESS) {
+    throw InputError(format("Vectorscan refuses the keywords: {}", error->message));
+  }
+  char* bytes = nullptr;
+  std::size_t size = 0;
+  if (hs_serialize_database(database, &bytes, &size) != HS_SUCCESS) throw InputError("cannot save the prefilter");
+  std::string saved(bytes, size);
+  std::free(bytes);
+  hs_free_database(database);
+  return saved;
+}
+
+void embed_signatures(const Folders& folders) {
+  const std::string folder = folders.knowledge + "/signatures";
+  SignatureFiles files;
+  const auto names = Root().list(folder);
+  for (const std::string& name : names.or_empty()) {
+    if (name.ends_with(".toml")) files.add(read_toml(format("{}/{}", folder, name)));
+  }
+  files.require_known_clues({});
+  const Entries entries = files.entries();
+  std::string rows;
+  for (const auto& entry : entries) rows += row(entry.signature);
+  write_source(folders, "signatures.cc", "scan/embed/generated.h",
+               format("static constexpr Signature all[] = {{\n{}}};\n"
+                      "std::span<const Signature> built_in_signatures() {{ return all; }}\n"
+                      "std::string_view boilerplate_pattern() {{ return {}; }}\n"
+                      "std::string_view built_in_prefilter() {{ return {}; }}\n",
+                      rows, view(join(files.boilerplate(), "|")), view(compile_prefilter(entries))));
+}
+
+}  // namespace
+}  // namespace gpudoctor::embed
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::fputs("usage: embed_signatures KNOWLEDGE_FOLDER OUTPUT_FOLDER\n", stderr);
+    return 2;
+  }
+  try {
+    gpudoctor::embed::embed_signatures({argv[1], argv[2]});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,133 @@
+"""explain, on logs as people really have them."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import tarfile
+import time
+import zipfile
+
+from harness import NodeTest, Report, gpudoctor
+
+LOG = b"step 1\n[Tue Feb 11 03:14:07 2025] NVRM: Xid (PCI:0000:5d:00): 79, GPU has fallen off the bus.\nend\n"
+SITE = """[[signature]]
+cause = "site.licence"
+title = "The licence server {refused} the job"
+meaning = "All seats are taken."
+advice = "Wait for a seat."
+keywords = "FLEXlm error"
+pattern = 'error -\\d+'
+example = "FLEXlm error -4"
+"""
+
+
+def explain(*arguments: object, **options) -> Report:
+    return Report(gpudoctor("explain", "--json", *arguments, **options))
+
+
+def tar(members: dict[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def zipped(members: dict[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def zstd(content: bytes) -> bytes:
+    """One frame of one stored block."""
+    return b"\x28\xb5\x2f\xfd\x00\x58" + (len(content) << 3 | 1).to_bytes(3, "little") + content
+
+
+class Input(NodeTest):
+    def test_every_form_gives_the_same_line(self):
+        lines = LOG.decode().splitlines(keepends=True)
+        forms = {
+            "crlf": LOG.replace(b"\n", b"\r\n"),
+            "utf-16": LOG.decode().encode("utf-16"),
+            "utf-16-be without a mark": LOG.decode().encode("utf-16-be"),
+            "colours": LOG.replace(b"NVRM: ", b"\x1b[33mNVRM: \x1b[0m"),
+            "docker": "".join(json.dumps({"log": line}) + "\n" for line in lines).encode(),
+            "after NULs": bytes(8192) + LOG,
+            "gzip in two parts": gzip.compress(LOG[:30]) + gzip.compress(LOG[30:]),
+            "xz": lzma.compress(LOG),
+            "bzip2": bz2.compress(LOG),
+            "zstd": zstd(LOG),
+            "nested": zipped({"sos.tar.xz": lzma.compress(tar({"empty": b"", "dmesg.gz": gzip.compress(LOG)}))}),
+        }
+        for name, content in forms.items():
+            with self.subTest(name):
+                report = explain("-", given=content).expect("fault", "gpu.fell_off_bus", pci="0000:5d:00.0")
+                self.assertEqual((report.cause["evidence"][0]["line"], report.json["not_checked"]), (2, []))
+
+    def test_what_cannot_be_read_is_listed_and_the_rest_counts(self):
+        folder = self.folder()
+        (folder / "cut.gz").write_bytes(gzip.compress(LOG + os.urandom(400_000).hex().encode())[:-1000])
+        (folder / "core").write_bytes(b"\x7fELF CUDA out of memory")
+        (folder / "train.py").write_text("# CUDA out of memory")
+        (folder / "dangling").symlink_to("nowhere")
+        (folder / "loop").symlink_to(".")
+        os.mkfifo(folder / "pipe")
+        report = explain(folder).expect("fault", "gpu.fell_off_bus").expect_no_finding("cuda.out_of_memory")
+        self.assertEqual(
+            [os.path.basename(gap["what"]) for gap in report.json["not_checked"]], ["core", "dangling", "cut.gz"]
+        )
+
+    def test_with_nothing_to_read_it_refuses(self):
+        folder = self.folder()
+        gpudoctor("explain").expect_refusal("needs a log")
+        gpudoctor("explain", folder).expect_refusal("no log in")
+        gpudoctor("explain", folder / "gone").expect_refusal("gone", "no such file")
+        gpudoctor("explain", "/dev/zero").expect_refusal("a device")
+        deep = LOG
+        for _ in range(9):
+            deep = tar({"a": deep})
+        gpudoctor("explain", "-", given=deep).expect_refusal("8 layers")
+
+
+class Options(NodeTest):
+    def test_since_leaves_out_what_is_older(self):
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime(time.time() - 3 * 3600))
+        log = f"{stamp} node07 kernel: NVRM: Xid (PCI:0000:5d:00): 79, gone\n".encode()
+        explain("--since", "4h", "-", given=log).expect("fault", "gpu.fell_off_bus", host="node07")
+        explain("--since", "2h", "-", given=log).expect("ok")
+        gpudoctor("explain", "--since", "lately", "-").expect_refusal("--since", "90m")
+
+    def test_a_site_adds_a_cause_of_its_own(self):
+        site = self.folder() / "site.toml"
+        site.write_text(SITE)
+        log = b"[rank2]: FLEXlm error -15\n[rank0]: Watchdog caught collective operation timeout\n"
+        report = explain("--signatures", site, "-", given=log).expect("fault", "site.licence", rank=2)
+        self.assertEqual(report.cause["title"], "The licence server {refused} the job (rank 2)")
+        self.assertEqual(report.finding("nccl.watchdog_timeout")["caused_by"], "site.licence")
+        site.write_text(SITE.replace("error -4", "error"))
+        gpudoctor("explain", "--signatures", site, "-").expect_refusal("site.toml:1", "does not match its example")
+
+
+class Text(NodeTest):
+    def test_cause_then_noise(self):
+        log = (
+            LOG + b"[rank0]: Watchdog caught collective\n" + b"nvidia: loading out-of-tree module taints kernel.\n" * 2
+        )
+        output = gpudoctor("explain", "-", given=log).output
+        self.assertRegex(
+            output, r"(?s)\nCAUSE  GPU 0000:5d:00.0 has fallen.*input:2 .*\nTHEN   A collective.*\nNOISE  2 x "
+        )
+
+    def test_no_cause_is_never_called_healthy(self):
+        result = gpudoctor("explain", "-", given=b"step 1 \x1b]0;title\x07\n")
+        self.assertEqual(result.status, 0)
+        self.assertRegex(result.output, r"(?s)no proof of health.*sacct.*\nNo cause found")
+        self.assertNotRegex(result.output, "[\x1b\x07]|Nothing wrong")
