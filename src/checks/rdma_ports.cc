@@ -81,6 +81,30 @@ void report_unmanaged(const Ports& ports, const Port& port, Findings& findings) 
   if (jobs_go_elsewhere || port.reading->state.is(PortState::armed)) observation.severity = Severity::warning;
 }
 
+/// A container may be shown only some RDMA devices, and a bond shows one device for the functions of its card.
+void report_unstarted(const Snapshot& node, Findings& findings) {
+  if (!node.rdma.listed.is(true) || !node.host.container.is(false)) return;
+  const auto adapters = pci_devices(node, PciKind::adapter);
+  const auto started = [&](const PciDevice* adapter) {
+    const std::string slot = adapter->address.substr(0, adapter->address.rfind('.'));
+    return std::ranges::any_of(node.rdma.devices, [&](const RdmaDevice& device) {
+      return device.pci.or_empty().starts_with(slot) || !device.pci.collected();
+    });
+  };
+  for (const PciDevice* adapter : adapters) {
+    const std::string& driver = adapter->driver.or_empty();
+    if (started(adapter) || contains(driver, "vfio") || driver == "pci-stub") continue;
+    Observation& observation =
+        findings.add(cause::rdma_adapter_not_started, *adapter)
+            .seen("/sys/class/infiniband",
+                  format("{} is not listed, and its driver is {}", adapter->address, driver.empty() ? "none" : driver));
+    const auto is_like = [&](const PciDevice* other) {
+      return other->device_id == adapter->device_id && started(other);
+    };
+    if (std::ranges::none_of(adapters, is_like)) observation.severity = Severity::warning;
+  }
+}
+
 void report_stalls(const Snapshot& node, Findings& findings) {
   for (const Stall& stall : node.stalls) {
     if (stall.probe != rdma_ports_probe && stall.probe != verbs_probe) continue;
@@ -98,6 +122,7 @@ void report_stalls(const Snapshot& node, Findings& findings) {
 
 void check_rdma_ports(const Snapshot& node, Findings& findings) {
   report_stalls(node, findings);
+  report_unstarted(node, findings);
   if (node.rdma.devices.empty()) {
     if (node.rdma.listed.known()) return findings.not_applicable("no RDMA adapter");
     return findings.not_checked(node.rdma.listed.collected() ? "sysfs cannot be read" : "no adapter was looked for");

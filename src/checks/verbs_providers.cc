@@ -49,8 +49,9 @@ std::string why_unloadable(const Verbs& verbs, const VerbsProvider& provider) {
     case ProviderState::corrupt:
       return format("{} {}", provider.path, provider.detail);
     case ProviderState::other_release:
-      return format("{} is from another release: this libibverbs takes only {}", provider.detail,
-                    verbs.provider_suffix.or_empty());
+      return format("{}{} is from another release: this libibverbs takes only {}",
+                    provider.detail.starts_with(provider.path) ? "" : provider.path + " does not exist, and ",
+                    provider.detail, verbs.provider_suffix.or_empty());
     case ProviderState::refused:
       return format("the loader refuses it: {}", provider.detail);
     case ProviderState::absent:

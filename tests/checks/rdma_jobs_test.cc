@@ -32,8 +32,8 @@ TEST(LockedMemory, AnAmpleLimitOrNoAdapterIsFine) {
   Snapshot node = railed();
   node.rdma.locked_memory = LockedMemory{Count{64} << 30, Count{64} << 30};
   EXPECT_THAT(diagnose(node), IsHealthy());
+  node = hgx();
   node.rdma.locked_memory = LockedMemory{65536, 65536};
-  node.rdma.devices.clear();
   EXPECT_THAT(diagnose(node), IsHealthy());
 }
 

@@ -112,6 +112,19 @@ TEST(RdmaPorts, InitMeansNoSubnetManager) {
   EXPECT_EQ(problems_in(node), "warning rdma.no_subnet_manager mlx5_8");
 }
 
+TEST(RdmaPorts, AnAdapterOnTheBusShouldHaveADevice) {
+  Snapshot node = railed();
+  node.rdma.devices.pop_back();
+  EXPECT_EQ(problems_in(node), "fault rdma.adapter_not_started 0000:82:00.0");
+  Snapshot container = node;
+  enter_container(container);
+  EXPECT_EQ(problems_in(container), "");
+  node.pci.devices.back().driver = "vfio-pci";
+  EXPECT_EQ(problems_in(node), "");
+  node.rdma.devices.clear();
+  EXPECT_THAT(diagnose(node), Blames("rdma.adapter_not_started", Severity::warning));
+}
+
 TEST(RdmaPorts, AStallLeavesTheHealthUnknown) {
   Snapshot node = railed();
   node.stalls = {{StallKind::crashed, "libibverbs", false, "ibv_get_device_list", {}, 0, "SIGSEGV"}};
