@@ -1,4 +1,4 @@
-gpudoctor_component(lookup USES knowledge)
+gpudoctor_component(lookup USES knowledge scan)
 
 add_executable(write_reference EXCLUDE_FROM_ALL main.cc)
 target_link_libraries(write_reference PRIVATE lookup sys)

@@ -6,6 +6,7 @@
 #include "lookup/entry.h"
 #include "lookup/query.h"
 #include "lookup/search.h"
+#include "lookup/wordings.h"
 #include "model/input_error.h"
 #include "text/phrases.h"
 
@@ -104,9 +105,11 @@ Lookup look_up(std::string_view query) {
   }
   if (trim(query).empty()) return {.matches = causes_under("")};
   const Strings words = query_words(query);
-  for (const auto way : {by_id, by_name, by_number, by_lone_word, by_loose_number, by_message, search_entries}) {
+  for (const auto way : {by_id, by_name, by_number, by_lone_word, by_loose_number, by_message}) {
     if (Entries entries = way(words); !entries.empty()) return {std::string(query), std::move(entries)};
   }
+  if (const Cause* cause = cause_shown_by(query)) return {std::string(query), {entry_of(*find_cause(cause->id))}};
+  if (Entries entries = search_entries(words); !entries.empty()) return {std::string(query), std::move(entries)};
   constexpr std::size_t longest_echo = 60;
   throw InputError(format("nothing is known of {}.{}", query.size() > longest_echo ? "that" : format("\"{}\"", query),
                           suggestion_for(words)));

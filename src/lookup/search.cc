@@ -3,6 +3,7 @@
 #include "knowledge/codes.h"
 #include "lookup/entry.h"
 #include "lookup/query.h"
+#include "lookup/wordings.h"
 
 namespace gpudoctor {
 namespace {
@@ -27,20 +28,22 @@ std::string searchable(const Strings& texts) {
   return format(" {} {}", join(query_words(text), " "), replace_all(replace_all(lower(text), "_", " "), ".", " "));
 }
 
-/// Zero unless every stem starts a word. Words of the heading count most, and those of the advice least.
+/// Zero unless every stem starts a word. Words of the heading count most, and those of advice and patterns least.
 int score_of(const LookupEntry& entry, const Strings& stems) {
-  Strings heading, body, advice;
+  Strings heading, body, rest;
   if (entry.code) {
     heading = entry.code->names;
     heading.push_back(entry.code->message);
     body = {entry.code->meaning, entry.label};
   } else if (entry.cause) {
     heading = {entry.label, entry.cause->title};
-    body = {entry.cause->meaning};
-    advice = entry.advice;
+    body = keywords_of(entry.label);
+    body.push_back(entry.cause->meaning);
+    rest = patterns_of(entry.label);
+    rest.insert(rest.end(), entry.advice.begin(), entry.advice.end());
     for (const CauseText& special : entry.cases) body.insert(body.end(), {special.title, special.meaning});
   }
-  const std::array texts = {searchable(heading), searchable(body), searchable(advice)};
+  const std::array texts = {searchable(heading), searchable(body), searchable(rest)};
   constexpr std::array weights = {8, 4, 1};
   // A cause comes before the codes that show it.
   int score = entry.code ? 0 : 1;

@@ -75,6 +75,15 @@ TEST(Lookup, FindsTheCodeInAPastedLine) {
   expect_each({"Failed to initialize NVML: Driver/library version mismatch"}, "NVML error 18");
 }
 
+TEST(Lookup, KnowsTheMessagesThatExplainKnows) {
+  EXPECT_EQ(labels("libibverbs: Warning: couldn't load driver 'librxe-rdmav25.so': librxe-rdmav25.so: cannot open"),
+            "rdma.provider_unloadable");
+  EXPECT_EQ(labels("NCCL WARN Duplicate GPU detected : rank 3 and rank 0 both on CUDA device f000"),
+            "nccl.duplicate_gpu");
+  EXPECT_THAT(labels("couldn't load driver"), HasSubstr("rdma.provider_unloadable"));
+  EXPECT_THAT(labels("rminitadapter"), testing::StartsWith("gpu.init_failed"));
+}
+
 TEST(Lookup, TakesNoOtherNumberForACode) {
   for (const char* line : {"tensor is on cuda:1 here", "built with CUDA 12.4 zz", "zz exited with status 12",
                            "mlx5_core 0000:0c:00.0: print_health_info: synd 0x1: zz"}) {
