@@ -36,8 +36,10 @@ void report_waiting(const Snapshot& node, Findings& findings) {
     const bool alone = indices.size() == 1 || gpu.index == unknown_gpu_index;
     const std::string names = alone ? label(gpu) : "GPUs " + number_ranges(indices);
     const bool rack = is_in_rack(node, gpu);
+    const Cause& on_node =
+        is_running(node, manager) ? cause::fabric_manager_not_running_stuck : cause::fabric_manager_not_running;
     Observation& observation =
-        findings.add(rack ? cause::fabric_manager_not_running_rack : cause::fabric_manager_not_running, gpu)
+        findings.add(rack ? cause::fabric_manager_not_running_rack : on_node, gpu)
             .seen("nvmlDeviceGetGpuFabricInfo", "joining the fabric has not completed on " + names);
     if (!rack && known_stopped(node, manager)) observation.seen("/proc", "nv-fabricmanager is not running");
   }

@@ -1,5 +1,6 @@
 #include "checks/checks.h"
 #include "model/nvml_code.h"
+#include "visibility/mask.h"
 
 namespace gpudoctor {
 namespace {
@@ -41,11 +42,17 @@ bool lacks_instances(const Gpu& gpu) {
   return gpu.mig_enabled.is(true) && gpu.mig_instances.known() && gpu.mig_instances->empty();
 }
 
+/// Whether the GPU's lack of instances leaves a CUDA program here with no device.
+bool leaves_no_device(const Snapshot& node, const Gpu& gpu) {
+  if (std::ranges::all_of(node.gpus, lacks_instances)) return true;
+  const Visibility visibility = apply_mask(node);
+  return visibility.devices.empty() && std::ranges::count(visibility.account.entries, gpu.index, &MaskEntry::gpu) == 1;
+}
+
 }  // namespace
 
 /// What the driver itself says is wrong, and modes in which a sound GPU takes no work.
 void check_gpu_state(const Snapshot& node, Findings& findings) {
-  const bool nothing_usable = std::ranges::all_of(node.gpus, lacks_instances);
   for (const Gpu& gpu : node.gpus) {
     check_recovery_action(gpu, findings);
     for (const Meaning& meaning : telling_codes) {
@@ -58,7 +65,9 @@ void check_gpu_state(const Snapshot& node, Findings& findings) {
           .seen("nvmlDeviceGetComputeMode", format("{}: Prohibited", label(gpu)));
     }
     if (lacks_instances(gpu)) {
-      findings.add(nothing_usable ? cause::gpu_mig_unconfigured : cause::gpu_mig_unconfigured_others_usable, gpu)
+      findings
+          .add(leaves_no_device(node, gpu) ? cause::gpu_mig_unconfigured : cause::gpu_mig_unconfigured_others_usable,
+               gpu)
           .seen("nvmlDeviceGetMigDeviceHandleByIndex", format("{} lists no instance", label(gpu)));
     }
   }

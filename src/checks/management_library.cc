@@ -77,6 +77,9 @@ void check_management_library(const Snapshot& node, Findings& findings) {
   if (started && (!nvml.gpu_count.collected() || nvml.gpu_count.unsupported())) return;
   const int code = started ? nvml.gpu_count.missing().code : *nvml.init_code;
   if (code == nvml_code::version_mismatch) return report_mismatch(node, findings);
+  if (node.host.platform == Platform::jetson) {
+    return findings.could_not_read("the GPU's readings", "NVML does not start on this JetPack: use tegrastats");
+  }
   const bool wsl_failure = node.host.platform == Platform::wsl && code != nvml_code::driver_not_loaded;
   if (!kernel_driver_runs(node) && !wsl_failure) return;
   findings.add(cause_of_failure(node, code))

@@ -16,7 +16,10 @@ bool check_present_trouble(const Gpu& gpu, Findings& findings) {
   const MemoryHealth& memory = gpu.memory;
   const auto before = findings.observations().size();
   const auto add = [&](const Cause& cause, const char* source, const std::string& text) {
-    findings.add(cause, gpu).seen(source, format("{}: {}", label(gpu), text));
+    Observation& observation = findings.add(cause, gpu).seen(source, format("{}: {}", label(gpu), text));
+    // A repair can wait, unless the driver refuses new work until it is done.
+    if (&cause == &cause::gpu_memory_remap_pending && gpu.recovery_action.above(0))
+      observation.severity = Severity::fault;
   };
   if (memory.remap_failed.is(true)) {
     add(cause::gpu_memory_remap_failed, "nvmlDeviceGetRemappedRows",

@@ -37,7 +37,10 @@ void report_down(const Snapshot& node, const Gpu& gpu, int wired, Findings& find
                                    : format("this product should have {} up", wired);
   const Product* product = product_of(gpu);
   const bool bridged = product != nullptr && product->wiring == Wiring::bridge;
-  findings.add(bridged ? cause::nvlink_link_down_bridge : cause::nvlink_link_down, gpu)
+  // Where every pair lacks whole bridges, the machine may have been built that way.
+  const bool built_so = bridged && whole == 0 && missing % product->links_per_bridge == 0;
+  const Cause& on_card = built_so ? cause::nvlink_link_down_missing_bridge : cause::nvlink_link_down_bridge;
+  findings.add(bridged ? on_card : cause::nvlink_link_down, gpu)
       .with("down", missing)
       .with("wired", wired)
       .seen("nvmlDeviceGetNvLinkState", format("{}; {}", state, standard))
@@ -57,8 +60,10 @@ void judge(const Snapshot& node, const Gpu& gpu, Findings& findings) {
     findings.add(cause::nvlink_disabled_by_mig, gpu);
   } else if (up < wired) {
     report_down(node, gpu, wired, findings);
+  } else if (up == 0 && gpu.links.known()) {
+    findings.add(cause::nvlink_not_bridged, gpu);
   } else if (up == 0) {
-    findings.add(can_link ? cause::nvlink_not_bridged : cause::nvlink_not_present, gpu);
+    findings.add(can_link ? cause::nvlink_not_present_not_offered : cause::nvlink_not_present, gpu);
   }
 }
 

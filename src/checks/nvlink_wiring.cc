@@ -19,8 +19,10 @@ struct Company {
   bool any_mig = false;
   /// A virtual machine with part of a board, whose links to the rest are off.
   bool slice = false;
-  /// Other GPUs exist, in a state that we cannot see.
-  bool hidden_peers = false;
+  /// GPUs that exist, in a state that we cannot see.
+  int hidden = 0;
+  /// Links that other GPUs have up to this one.
+  int inbound = 0;
 };
 
 Company company_of(const Snapshot& node, const Gpu& gpu) {
@@ -29,20 +31,29 @@ Company company_of(const Snapshot& node, const Gpu& gpu) {
     ++company.size;
     company.linked_peers += links_up(*peer) > 0 ? 1 : 0;
     company.best_peer = std::max(company.best_peer, links_up(*peer));
+    for (const NvLink& link : peer->links.or_empty()) company.inbound += link.up() && gpu.pci.is(link.peer_pci) ? 1 : 0;
   }
   company.any_mig = std::ranges::any_of(node.gpus, [](const Gpu& other) { return other.mig_enabled.is(true); });
-  const bool guest = node.host.virtual_machine.is(true) || gpu.virtualization.is(Virtualization::passthrough);
-  company.slice = guest && std::ssize(node.gpus) < full_board;
-  company.hidden_peers = !gpus_unknown_to_nvml(node).empty();
+  company.hidden = static_cast<int>(gpus_unknown_to_nvml(node).size());
+  company.slice = is_guest(node) && std::ssize(node.gpus) + company.hidden < full_board;
   return company;
 }
 
+/// In a mesh, a hidden peer in MIG mode or powered down takes exactly its own share of the links with it.
+bool hidden_peers_account_for(const Product& product, const Company& company) {
+  if (company.switched || company.hidden == 0) return false;
+  const int peers = company.size + company.hidden - 1;
+  return product.links % peers != 0 || (product.links - company.up) % (product.links / peers) == 0;
+}
+
+bool should_have_links(const Company& company) {
+  return (company.size > 1 || (company.switched && company.hidden > 0)) && !company.slice && !company.any_mig;
+}
+
 int wired_on_board(const Product& product, const Company& company) {
-  if (company.up == 0 && company.best_peer == 0) {
-    return company.size > 1 && !company.slice && !company.any_mig ? product.links : 0;
-  }
-  const bool part_of_a_mesh = !company.switched && (company.slice || company.hidden_peers);
-  const bool product_applies = product.links_verified && !company.any_mig && !part_of_a_mesh;
+  if (company.up == 0 && company.best_peer == 0) return should_have_links(company) ? product.links : 0;
+  const bool product_applies =
+      product.links_verified && !company.any_mig && !company.slice && !hidden_peers_account_for(product, company);
   return product_applies ? product.links : company.best_peer;
 }
 
@@ -53,18 +64,30 @@ int wired_where_optional(const Product& product, const Company& company) {
   return fully_wired || (company.up == 0 && company.linked_peers > 2) ? company.best_peer : 0;
 }
 
-/// A card may lack any of its bridges, but each bridge carries all its links.
+/// A card may have no bridge. One that has any should have them all.
 int wired_by_bridges(const Product& product, const Company& company) {
-  if (company.up == 0) return 0;
-  if (!product.links_verified) return company.best_peer;
-  const int bridges = (company.up + product.links_per_bridge - 1) / product.links_per_bridge;
-  return std::min(bridges * product.links_per_bridge, product.links);
+  if (company.up == 0) return company.inbound;
+  return product.links_verified ? product.links : company.best_peer;
 }
 
 /// Bridges join pairs, so a GPU with no link is amiss only beside a switch or an odd number of linked peers.
-int wired_like_peers(const Company& company) {
+int wired_like_peers(const Gpu& gpu, const Company& company) {
+  if (company.switched && company.up == 0 && company.best_peer == 0 && should_have_links(company)) {
+    return static_cast<int>(gpu.links.or_empty().size());
+  }
   const bool left_out = company.switched || (company.linked_peers > 1 && company.linked_peers % 2 == 1);
   return company.up > 0 || left_out ? company.best_peer : 0;
+}
+
+int wired_by_design(const Gpu& gpu, const Company& company) {
+  const Product* product = product_of(gpu);
+  if (product == nullptr) return wired_like_peers(gpu, company);
+  if (product->wiring == Wiring::bridge) return wired_by_bridges(*product, company);
+  // In a mesh, a GPU with no link takes links of every neighbour with it, and is the one to blame.
+  const bool beside_a_dark_gpu = company.up > 0 && company.linked_peers < company.size - 1;
+  if (!company.switched && beside_a_dark_gpu) return 0;
+  if (product->wiring == Wiring::board) return wired_on_board(*product, company);
+  return product->wiring == Wiring::optional_board ? wired_where_optional(*product, company) : 0;
 }
 
 }  // namespace
@@ -96,15 +119,9 @@ bool has_nvswitch(const Snapshot& node) {
 int wired_links(const Snapshot& node, const Gpu& gpu) {
   if (is_vgpu(gpu)) return 0;
   const Company company = company_of(node, gpu);
-  const Product* product = product_of(gpu);
-  const Wiring wiring = product != nullptr ? product->wiring : Wiring::none;
-  if (wiring == Wiring::bridge) return wired_by_bridges(*product, company);
-  // In a mesh, a GPU with no link takes links of every neighbour with it, and is the one to blame.
-  const bool beside_a_dark_gpu = company.up > 0 && company.linked_peers < company.size - 1;
-  if (!company.switched && beside_a_dark_gpu && product != nullptr) return 0;
-  if (product == nullptr) return wired_like_peers(company);
-  if (wiring == Wiring::board) return wired_on_board(*product, company);
-  return wiring == Wiring::optional_board ? wired_where_optional(*product, company) : 0;
+  // A link that is "not supported" counts against a GPU only where its peers do have it.
+  const int offered = std::max(static_cast<int>(gpu.links.or_empty().size()), company.best_peer);
+  return std::min(wired_by_design(gpu, company), offered);
 }
 
 }  // namespace gpudoctor

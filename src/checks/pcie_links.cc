@@ -88,9 +88,11 @@ std::optional<Shortfall> too_narrow(const Link& link, const std::vector<const Li
   const int narrowest = link.product != nullptr ? link.product->narrowest_pcie
                         : link.loaded           ? narrowest_usual
                                                 : std::min(narrowest_usual, link.max_width);
+  // Saving power explains a link that is narrower than a busy one, but none below what a platform would give it.
   int widest = 0;
   for (const Link* other : alike) {
-    if (other->resting() || !link.resting()) widest = std::max(widest, other->width);
+    if (other->resting() || !link.resting() || (link.product != nullptr && link.width < narrowest))
+      widest = std::max(widest, other->width);
   }
   const std::string actual = format("x{}", link.width);
   const bool fills_its_slot = link.width == link.max_width && link.width >= narrowest;
@@ -116,7 +118,9 @@ std::optional<Shortfall> too_slow(const Link& link, const std::vector<const Link
   if (link.generation < fastest && (link.generation < link.max_generation || on_board)) {
     return shortfall(fastest, format("like devices have Gen{}", fastest));
   }
-  if (link.loaded && link.generation < link.max_generation) {
+  // Firmware often holds every slot a step or two down, for the sake of a riser, but not this far.
+  constexpr int slowest_usual = 3;
+  if (link.loaded && link.generation < std::min(link.max_generation, slowest_usual)) {
     return shortfall(link.max_generation, format("it is under load, and its slot allows Gen{}", link.max_generation));
   }
   return std::nullopt;

@@ -72,23 +72,37 @@ int check_unstarted(const Snapshot& node, Findings& findings) {
   return unstarted;
 }
 
-/// NVSwitch boards carry 8 or 16 GPUs, of which a virtual machine gets a power of two.
-void check_board_is_full(const Snapshot& node, Findings& findings) {
-  const auto switches = std::ssize(pci_devices(node, PciKind::nvswitch));
-  std::int64_t on_board = 0;
-  for (const PciDevice* device : pci_devices(node, PciKind::gpu)) {
-    const Product* product = find_product(device->device_id);
-    if (product != nullptr && product->needs_fabric_manager) ++on_board;
+/// How many GPUs a board has of which `found` show. Direct boards carry up to 4, and NVSwitch boards 8 or 16.
+std::int64_t board_size(const Snapshot& node, std::int64_t found) {
+  const bool switches = !pci_devices(node, PciKind::nvswitch).empty();
+  const std::int64_t full = found > 8 ? 16 : 8;
+  if (is_guest(node)) {
+    // With its switches a guest gets a power of two. Without them it may get any number, but hardly all save one.
+    const bool odd_share = switches ? !has(std::array{1, 2, 4}, found) : found == full - 1;
+    return odd_share && std::ranges::none_of(node.gpus, is_vgpu) ? full : found;
   }
-  const bool is_board = switches > 0 || on_board > 4;
-  if (!is_board || on_board == 0 || on_board > 16 || has(std::array{1, 2, 4, 8, 16}, on_board)) return;
+  if (found > 4 || (found == 3 && switches)) return full;
+  // So few are more likely a sandbox's view of the bus than what is left of a board.
+  if (found < 3 || in_container(node) || !node.host.virtual_machine.is(false)) return found;
+  return switches ? full : 4;
+}
+
+void check_board_is_full(const Snapshot& node, Findings& findings) {
+  const auto found = std::ranges::count_if(pci_devices(node, PciKind::gpu), [](const PciDevice* device) {
+    const Product* product = find_product(device->device_id);
+    return product != nullptr && product->wiring == Wiring::board;
+  });
+  const auto expected = board_size(node, found);
+  if (found == 0 || found >= expected) return;
   findings.add(cause::gpu_missing)
-      .with("found", on_board)
-      .with("expected", on_board < 8 ? 8 : 16)
-      .seen("/sys/bus/pci/devices", format("an NVSwitch board has 8 GPUs, and the PCI bus shows {}", on_board));
+      .with("found", found)
+      .with("expected", expected)
+      .seen("/sys/bus/pci/devices", format("such a board has {} GPUs, and the PCI bus shows {}", expected, found));
 }
 
 void report_none(const Snapshot& node, Findings& findings) {
+  // Its GPU is on no PCI bus, and its display driver is called nvidia too.
+  if (node.host.platform == Platform::jetson) return;
   if (node.host.platform == Platform::wsl) {
     const bool has_other_reason = node.nvml.library.stub || (node.nvml.init_code.known() && !nvml_answered(node) &&
                                                              !node.nvml.init_code.is(nvml_code::driver_not_loaded));

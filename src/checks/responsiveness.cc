@@ -53,6 +53,12 @@ void report_hangs(const Snapshot& node, const std::vector<const Stall*>& hangs, 
   }
 }
 
+/// One failed query says nothing of a GPU, but its health is unknown when the plainest ones all fail.
+bool answers_only_errors(const Gpu& gpu) {
+  return gpu.memory_total_bytes.lacks(Gap::failed) && gpu.temperature_c.lacks(Gap::failed) &&
+         gpu.power_mw.lacks(Gap::failed) && gpu.failed_calls.empty();
+}
+
 }  // namespace
 
 void check_responsiveness(const Snapshot& node, Findings& findings) {
@@ -70,6 +76,12 @@ void check_responsiveness(const Snapshot& node, Findings& findings) {
     }
   }
   report_hangs(node, hangs, findings);
+  for (const Gpu& gpu : node.gpus) {
+    if (!answers_only_errors(gpu)) continue;
+    findings.add(cause::driver_unresponsive_errors, gpu)
+        .seen("NVML", format("{}: memory, temperature and power all fail, with code {}", label(gpu),
+                             gpu.temperature_c.missing().code));
+  }
 }
 
 }  // namespace gpudoctor

@@ -13,6 +13,8 @@ using Json = nlohmann::json;
 
 /// Far above any machine, and low enough that checks which compare devices in pairs stay quick.
 constexpr std::size_t list_limit = 4096;
+/// Each GPU is held against every other and against the whole bus.
+constexpr std::size_t gpu_limit = 256;
 
 /// Gathers its path on the way up, so that reading a good file builds none.
 struct WrongShape {
@@ -120,8 +122,11 @@ Json parse_json(std::string_view text, std::string_view source) {
   try {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
-    if (!looks_like_snapshot(text)) return {};
-    if (error.byte >= trim(text).size()) {
+    if (!contains(text, format("\"{}\"", snapshot_format))) return {};
+    if (!looks_like_snapshot(text)) {
+      throw InputError(format("{} has other text around its snapshot. Keep only the part from {{ to }}.", source));
+    }
+    if (error.byte > trim(text).size()) {
       throw InputError(
           format("{} is a snapshot that was cut short after {} bytes. Copy it again.", source, text.size()));
     }
@@ -149,6 +154,7 @@ void check_header(const Json& json, std::string_view source) {
   for (const char* key : {"areas", "host", "gpus"}) {
     if (!json.contains(key)) throw WrongShape{"there", format(".{}", key)};
   }
+  if (json["gpus"].size() > gpu_limit) throw WrongShape{format("a list of at most {} items", gpu_limit), ".gpus"};
 }
 
 }  // namespace

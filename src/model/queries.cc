@@ -27,6 +27,12 @@ bool in_batch_job(const Snapshot& node) {
 
 bool in_container(const Snapshot& node) { return node.host.container.is(true); }
 
+bool is_guest(const Snapshot& node) {
+  return node.host.virtual_machine.is(true) || std::ranges::any_of(node.gpus, [](const Gpu& gpu) {
+           return is_vgpu(gpu) || gpu.virtualization.is(Virtualization::passthrough);
+         });
+}
+
 bool is_running(const Snapshot& node, std::string_view service) {
   return has(node.services.running.or_empty(), service);
 }

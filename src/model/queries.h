@@ -10,6 +10,8 @@ std::optional<std::string> variable(const Snapshot& node, const std::string& nam
 /// Inside a Slurm, PBS, LSF or Grid Engine job, whose cgroup may hide devices.
 bool in_batch_job(const Snapshot& node);
 bool in_container(const Snapshot& node);
+/// In a virtual machine, which may have been given any part of the hardware.
+bool is_guest(const Snapshot& node);
 bool is_running(const Snapshot& node, std::string_view service);
 bool module_loaded(const Snapshot& node, std::string_view name);
 /// Whether NVML started and counted the GPUs.

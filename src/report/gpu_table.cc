@@ -31,7 +31,8 @@ std::string with_unit(const std::optional<T>& value, const char* unit = "") {
 std::string memory_use(std::optional<Count> used, std::optional<Count> total) {
   constexpr double gib = 1 << 30;
   if (!total) return no_reading;
-  return format("{:.1f}/{:.0f} GiB", static_cast<double>(used.value_or(0)) / gib, static_cast<double>(*total) / gib);
+  const std::string in_use = used ? format("{:.1f}", static_cast<double>(*used) / gib) : no_reading;
+  return format("{}/{:.0f} GiB", in_use, static_cast<double>(*total) / gib);
 }
 
 std::string power_use(const ListedGpu& gpu) {
