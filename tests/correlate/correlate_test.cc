@@ -64,7 +64,10 @@ TEST(Correlate, LetsNoWarningExplainAFault) {
 TEST(Correlate, FindsARootCauseEvenAmongEveryRuleAtOnce) {
   Observations observations;
   for (const Precedence& rule : precedence_rules()) {
-    for (const auto id : {rule.effect, rule.cause}) observations.push_back(on_gpu(*find_cause(id), 0));
+    if (rule.for_logs) continue;
+    for (const auto ids : {rule.effects, rule.causes}) {
+      for (const auto id : words(ids)) observations.push_back(on_gpu(*find_cause(id), 0));
+    }
   }
   const auto findings = correlate(observations);
   EXPECT_EQ(findings.front().role, Role::cause);
