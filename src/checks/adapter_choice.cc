@@ -1,5 +1,7 @@
 // The variables that choose adapters: NCCL_IB_HCA, NCCL_IB_GID_INDEX and UCX_NET_DEVICES.
 
+#include <functional>
+
 #include "checks/checks.h"
 #include "checks/nccl_filter.h"
 #include "checks/rdma_survey.h"

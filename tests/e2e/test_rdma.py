@@ -54,7 +54,9 @@ class Ports(NodeTest):
     def test_one_rail_down(self):
         node = hgx()
         node.adapters[5].unplug()
-        report = self.check_and_replay(node).expect("fault", "rdma.port_down", device="mlx5_5", port=1, pci="0000:ad:00.0")
+        report = self.check_and_replay(node).expect(
+            "fault", "rdma.port_down", device="mlx5_5", port=1, pci="0000:ad:00.0"
+        )
         report.expect_finding("rdma.port_down", "--silence rdma.port_down@mlx5_5")
         self.check(node, "--silence", "rdma.port_down@mlx5_5").expect("ok")
 
