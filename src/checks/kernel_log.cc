@@ -44,11 +44,10 @@ bool answers(const Snapshot& node, const Place& place) {
   return gpu != nullptr && !is_lost(*gpu) && std::ranges::count(node.stalls, gpu->index, &Stall::gpu) == 0;
 }
 
-/// Faults that keep the driver from loading are over once it runs.
+/// A fault that kept a module from loading is over once it runs.
 bool is_mended(const Snapshot& node, const Observation& logged) {
-  return logged.cause->id.starts_with("driver.") && logged.cause->id != "driver.peermem_load_failed"
-             ? nvml_answered(node)
-             : logged.cause->id == "driver.peermem_load_failed" && module_loaded(node, "nvidia_peermem");
+  if (logged.cause == &cause::driver_peermem_load_failed) return module_loaded(node, "nvidia_peermem");
+  return logged.cause->id.starts_with("driver.") && nvml_answered(node);
 }
 
 /// A live finding that shows the same cause, or else one that follows from it.
@@ -65,16 +64,21 @@ const Observation* witness(const Snapshot& node, const Observation& logged, cons
   return follower;
 }
 
-Severity unconfirmed_severity(const Snapshot& node, const Observation& logged, double age) {
-  if (logged.cause->scope == Scope::process || age > recent_for || is_mended(node, logged)) return Severity::info;
-  // The live checks read these states themselves, and have found that they no longer hold.
+/// Whether a fresh record is reason enough to drain the node.
+bool condemns_node(const Snapshot& node, const Observation& logged) {
+  // These pass by themselves, lie outside the node, or leave jobs another way.
+  constexpr std::array passing = {"gpu.hang", "host.storage_error", "rdma.port_down", "driver.peermem_load_failed"};
+  // The live checks would see these if they still held.
   constexpr std::array states = {"gpu.fell_off_bus", "gpu.init_failed", "gpu.reset_required",
                                  "gpu.memory.remap_pending"};
-  const bool has_passed =
-      (has(states, logged.cause->id) && answers(node, logged.where)) || logged.cause->id == "rdma.port_down";
-  // Without nvidia-peermem, jobs run on dma-buf or through host memory.
-  const bool stops_jobs = logged.cause->id != "driver.peermem_load_failed";
-  return age > fresh_for || has_passed || !stops_jobs ? std::min(logged.severity, Severity::warning) : logged.severity;
+  return !has(passing, logged.cause->id) && !(has(states, logged.cause->id) && answers(node, logged.where)) &&
+         !contains(logged.evidence.front().text, "(Non-Fatal)");
+}
+
+Severity unconfirmed_severity(const Snapshot& node, const Observation& logged, double age) {
+  if (logged.cause->scope == Scope::process || age > recent_for || is_mended(node, logged)) return Severity::info;
+  return age <= fresh_for && condemns_node(node, logged) ? logged.severity
+                                                         : std::min(logged.severity, Severity::warning);
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ void add_job_facts(const std::vector<Place>& places, Facts& facts) {
   }
 }
 
-std::string describe_hosts_and_ranks(const std::vector<Place>& places) {
+std::string describe_hosts_and_ranks(const std::vector<Place>& places, bool name_a_single_host) {
   constexpr std::size_t widest_ranks = 24;
   std::set<std::string> hosts;
   std::set<int> ranks;
@@ -88,6 +88,7 @@ std::string describe_hosts_and_ranks(const std::vector<Place>& places) {
     if (place.rank) ranks.insert(*place.rank);
     some_unplaced |= place.host.empty();
   }
+  if (hosts.size() == 1 && !name_a_single_host) hosts.clear();
   std::string text = hosts.empty() || some_unplaced ? "" : " on " + host_ranges_or_count({hosts.begin(), hosts.end()});
   if (ranks.empty()) return text;
   const std::string ranges = number_ranges({ranks.begin(), ranks.end()});

@@ -53,6 +53,11 @@ void write_evidence(Page& page, const Finding& finding, bool verbose) {
   }
 }
 
+/// The cause has given the day.
+std::string_view without_date(std::string_view time) {
+  return contains(time, ":") ? time.substr(time.rfind(' ') + 1) : time;
+}
+
 }  // namespace
 
 void write_advice(Page& page, const Finding& finding) {
@@ -102,7 +107,7 @@ void write_log_findings(Page& page, const std::vector<Finding>& findings, bool v
     previous = &finding;
     if (finding.role == Role::consequence) {
       write_title(page, finding, {goes_on ? "" : "THEN", Style::bold},
-                  finding.time.empty() ? finding.title : format("{}: {}", finding.time, finding.title));
+                  finding.time.empty() ? finding.title : format("{}  {}", without_date(finding.time), finding.title));
     } else if (finding.role == Role::harmless && !is_answer) {
       write_title(page, finding, {goes_on ? "" : "NOISE", Style::cyan},
                   finding.count > 1 ? format("{} x {}", finding.count, finding.title) : finding.title);

@@ -12,7 +12,7 @@ Block BlockCutter::cut(std::string_view buffer, bool at_end) {
     return found == nullptr ? 0 : static_cast<const char*>(found) - fresh.data() + 1;
   };
   std::size_t size = at_end ? fresh.size() : past_last('\n');
-  if (size == 0) size = past_last('\r');
+  if (size == 0 && fresh.size() > longest_line) size = past_last('\r');
   if (size == 0 && fresh.size() > longest_line) size = std::max(past_last('\0'), past_last(' '));
   if (fresh.size() - size > longest_line) size = fresh.size();
 

@@ -18,7 +18,7 @@ struct Block {
   std::string_view body() const { return text.substr(start); }
 };
 
-/// Cuts a stream into blocks at line ends. A carriage return ends a line too, as progress bars never print another.
+/// Cuts a stream into blocks at line ends. A line of over 256 KiB, such as a progress bar's, is cut within.
 class BlockCutter {
  public:
   /// What the next buffer must start with.

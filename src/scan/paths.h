@@ -4,7 +4,7 @@
 
 namespace gpudoctor {
 
-inline constexpr std::size_t most_events = 500'000;
+inline constexpr std::size_t most_events = 200'000;
 
 struct Scan {
   /// In the order of their names.

@@ -1,0 +1,33 @@
+// A stream of any bytes, from unpacking to findings.
+
+#include <cstdlib>
+
+#include "correlate/correlate.h"
+#include "scan/observe.h"
+#include "scan/stream.h"
+#include "scan/unpack.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace gpudoctor;
+  static const SignatureSet signatures;
+  static StreamScanner scanner(signatures, {.threads = 1, .block_size = 509});
+  std::string_view rest(data, size);
+  const Read bytes = [&](char* into, std::size_t capacity) {
+    const std::size_t given = rest.copy(into, capacity);
+    rest.remove_prefix(given);
+    return given;
+  };
+  std::vector<ScannedLog> logs;
+  unpack("node07.log", bytes,
+         {[&](const std::string& name, const Read& read) { logs.push_back(scanner.scan(name, read)); },
+          [](const std::string&, const std::string&) {}},
+         0);
+  for (const ScannedLog& log : logs) {
+    for (const Event& event : log.events) {
+      if (event.first.line < 1 || event.first.line > event.last.line || event.last.line > log.lines) std::abort();
+    }
+  }
+  const auto findings = correlate(observe(logs).observations);
+  if (verdict_of(findings) != Verdict::ok && findings.front().role != Role::cause) std::abort();
+  return 0;
+}
