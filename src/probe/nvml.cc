@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <cstdio>
@@ -64,6 +65,8 @@ void read_gpu(const Plan& plan, const SharedLibrary& library, Lane& lane, int in
 
 void read_gpus_in_parallel(const Plan& plan, const SharedLibrary& library, Lane& main) {
   const Snapshot& node = main.node();
+  // The threads allocate little, and an arena for each would cost more to map than it saves.
+  mallopt(M_ARENA_MAX, 2);
   PhaseGate gate(node.gpus.size(), plan.timeout / 4);
   const auto read = [&](int index) {
     Lane lane(main, index);

@@ -128,8 +128,9 @@ void read_ethernet(const Root& root, const Snapshot& node, const std::string& fo
 
 Reading<PortCounters> read_counters(const Root& root, const std::string& folder, const auto& names) {
   PortCounters counters;
+  const Root files = root.within(folder);
   for (const char* name : names) {
-    const auto count = root.number(format("{}/{}", folder, name));
+    const auto count = files.number(format("/{}", name));
     if (count.above(-1)) counters[name] = static_cast<Count>(*count);
   }
   if (counters.empty()) return Gap::unsupported;

@@ -24,8 +24,26 @@ Root::Root(std::string_view folder) : prefix_(folder) {
 
 std::string Root::locate(std::string_view path) const { return std::string(prefix_).append(path); }
 
+int Root::base() const { return folder_ ? folder_->get() : AT_FDCWD; }
+
+std::string Root::from_base(std::string_view path) const {
+  return folder_ ? std::string(".").append(path) : locate(path);
+}
+
+Descriptor Root::open_path(std::string_view path, int flags) const {
+  return Descriptor(openat(base(), from_base(path).c_str(), flags | O_CLOEXEC | O_NOCTTY));
+}
+
+Root Root::within(std::string_view folder) const {
+  Root inner(locate(folder));
+  if (Descriptor opened = open_path(folder, O_PATH | O_DIRECTORY); opened.is_open()) {
+    inner.folder_ = std::make_shared<const Descriptor>(std::move(opened));
+  }
+  return inner;
+}
+
 Reading<std::string> Root::read(std::string_view path, std::size_t limit) const {
-  const Descriptor file(open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  const Descriptor file = open_path(path, O_RDONLY);
   if (!file.is_open()) return missing_from_errno(errno);
   std::string content;
   std::array<char, 16384> block;
@@ -39,7 +57,11 @@ Reading<std::string> Root::read(std::string_view path, std::size_t limit) const 
 }
 
 Reading<std::string> Root::value(std::string_view path) const {
-  return read(path).map([](const std::string& content) { return std::string(trim(content)); });
+  const Descriptor file = open_path(path, O_RDONLY);
+  std::array<char, 4096> page;
+  const ssize_t size = file.is_open() ? TEMP_FAILURE_RETRY(::read(file.get(), page.data(), page.size())) : -1;
+  if (size < 0) return missing_from_errno(errno);
+  return std::string(trim({page.data(), static_cast<std::size_t>(size)}));
 }
 
 Reading<std::int64_t> Root::number(std::string_view path, int base) const {
@@ -64,7 +86,7 @@ Reading<Strings> Root::list(std::string_view path) const {
 
 Reading<std::string> Root::link_target(std::string_view path) const {
   std::array<char, PATH_MAX> target;
-  const ssize_t size = readlink(locate(path).c_str(), target.data(), target.size());
+  const ssize_t size = readlinkat(base(), from_base(path).c_str(), target.data(), target.size());
   if (size < 0) return missing_from_errno(errno);
   return std::string(target.data(), size);
 }
@@ -99,12 +121,14 @@ Reading<std::string> Root::resolve(std::string_view path) const {
 
 Reading<struct stat> Root::status(std::string_view path) const {
   struct stat result {};
-  if (stat(locate(path).c_str(), &result) != 0) return missing_from_errno(errno);
+  if (fstatat(base(), from_base(path).c_str(), &result, 0) != 0) return missing_from_errno(errno);
   return result;
 }
 
 bool Root::exists(std::string_view path) const { return permits(path, F_OK); }
 
-bool Root::permits(std::string_view path, int mode) const { return access(locate(path).c_str(), mode) == 0; }
+bool Root::permits(std::string_view path, int mode) const {
+  return faccessat(base(), from_base(path).c_str(), mode, 0) == 0;
+}
 
 }  // namespace gpudoctor

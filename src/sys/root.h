@@ -2,7 +2,10 @@
 
 #include <sys/stat.h>
 
+#include <memory>
+
 #include "model/reading.h"
+#include "sys/descriptor.h"
 #include "text/strings.h"
 
 namespace gpudoctor {
@@ -18,9 +21,12 @@ class Root {
   /// The path by which this process opens the file.
   std::string locate(std::string_view path) const;
 
+  /// The files of one folder, such as "/vendor". In sysfs, finding the folder costs more than reading a file.
+  Root within(std::string_view folder) const;
+
   /// At most the first `limit` bytes. May block, as the driver's files do.
   Reading<std::string> read(std::string_view path, std::size_t limit = std::size_t{1} << 20) const;
-  /// The content without the blanks around it.
+  /// The content of a small file, such as a sysfs attribute, without the blanks around it. One read, of 4 KiB at most.
   Reading<std::string> value(std::string_view path) const;
   Reading<std::int64_t> number(std::string_view path, int base = 10) const;
   /// The names in a folder, sorted.
@@ -35,7 +41,13 @@ class Root {
   bool permits(std::string_view path, int mode) const;
 
  private:
+  Descriptor open_path(std::string_view path, int flags) const;
+  /// For the *at system calls: a folder, and the path from there.
+  int base() const;
+  std::string from_base(std::string_view path) const;
+
   std::string prefix_;
+  std::shared_ptr<const Descriptor> folder_;
 };
 
 /// The gap that an errno stands for.

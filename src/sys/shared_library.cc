@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "sys/child.h"
+#include "sys/environment.h"
 #include "text/strings.h"
 
 namespace gpudoctor {
@@ -35,6 +36,13 @@ void* SharedLibrary::address_of(const char* symbol) const {
 }
 
 std::optional<std::string> locate_library(const char* name) {
+  // The loader looks in these folders first, and asking it costs a process.
+  const std::string folders = environment_variable("LD_LIBRARY_PATH").value_or("");
+  for (const std::string_view folder : split(folders, ':')) {
+    if (!folder.starts_with('/') || contains(folder, "$")) break;
+    const std::string path = std::string(folder).append("/").append(name);
+    if (access(path.c_str(), R_OK) == 0) return real_path(path);
+  }
   // As ldd does it: with this variable the loader lists what it maps, and exits before anything runs.
   const auto trace =
       output_of({"/proc/self/exe", "--version"}, {{"LD_TRACE_LOADED_OBJECTS", "1"}, {"LD_PRELOAD", name}});

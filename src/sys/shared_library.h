@@ -31,7 +31,7 @@ class SharedLibrary {
 };
 
 /// The file that the loader would pick, with links followed, learnt without running any of its code. Nothing if
-/// it or one of its dependencies is not found. It starts a process, so use it only in a child.
+/// it is not found. It may start a process, so use it only in a child.
 std::optional<std::string> locate_library(const char* name);
 
 }  // namespace gpudoctor
