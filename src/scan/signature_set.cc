@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "model/input_error.h"
+#include "scan/anchor.h"
 #include "scan/line.h"
 
 namespace gpudoctor {
@@ -89,12 +90,22 @@ Prefilter::~Prefilter() { hs_free_scratch(scratch_); }
 std::span<const Prefilter::Hit> Prefilter::find(std::string_view text) {
   hits_.clear();
   if (text.empty()) return hits_;
+  struct Search {
+    std::string_view text;
+    std::vector<Hit>& hits;
+    unsigned first_id;
+  } whole{text, hits_, signatures_.site_count_};
   const auto on_match = [](unsigned id, unsigned long long, unsigned long long end, unsigned, void* context) {
-    auto& self = *static_cast<Prefilter*>(context);
-    self.hits_.push_back({static_cast<unsigned>(end), id + self.signatures_.site_count_});
+    const Search& search = *static_cast<Search*>(context);
+    const Anchor& anchor = built_in_anchors()[id];
+    const std::string_view keyword = built_in_signatures()[anchor.signature].keywords.substr(anchor.start, anchor.size);
+    if (end >= anchor.end && search.text.substr(end - anchor.end).starts_with(keyword)) {
+      search.hits.push_back(
+          {static_cast<unsigned>(end - anchor.end + anchor.size), anchor.signature + search.first_id});
+    }
     return 0;
   };
-  require_success(hs_scan(signatures_.database_, text.data(), text.size(), 0, scratch_, on_match, this));
+  require_success(hs_scan(signatures_.database_, text.data(), text.size(), 0, scratch_, on_match, &whole));
   const char* const end = text.data() + text.size();
   for (unsigned id = 0; id < signatures_.site_count_; ++id) {
     for (const std::string_view keyword : split(signatures_.at(id).keywords, '\n')) {

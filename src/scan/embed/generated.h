@@ -3,4 +3,5 @@
 // What the generated table of signatures refers to.
 
 #include "knowledge/causes.h"
+#include "scan/anchor.h"
 #include "scan/signature.h"

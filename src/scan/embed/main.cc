@@ -6,6 +6,7 @@
 
 #include "knowledge/embed/embed.h"
 #include "model/input_error.h"
+#include "scan/anchor.h"
 #include "scan/signature_file.h"
 #include "sys/root.h"
 
@@ -37,17 +38,48 @@ std::string row(const Signature& signature) {
                 signature.unplaced, signature.kernel);
 }
 
+constexpr std::size_t anchor_size = 8;
+
+/// Higher for bytes that the output of a healthy job is likely to resemble.
+int commonness(std::string_view bytes) {
+  constexpr std::string_view everyday =
+      " error memory timeout iteration step loss epoch train time tokens samples elapsed learning rate loading model "
+      "checkpoint allocated reserved process device node rank cuda NCCL INFO Channel via NET/IB WARNING ";
+  int score = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    score += contains(" etaoinsr", bytes.substr(i, 1)) ? 1 : 0;
+    for (const std::size_t run : {3, 4})
+      score += i + run <= bytes.size() && contains(everyday, bytes.substr(i, run)) ? 7 : 0;
+  }
+  return score;
+}
+
+std::vector<Anchor> choose_anchors(const Entries& entries) {
+  std::vector<Anchor> anchors;
+  for (std::uint32_t id = 0; id < entries.size(); ++id) {
+    const std::string_view list = entries[id].signature.keywords;
+    for (const std::string_view keyword : split(list, '\n')) {
+      std::size_t best = 0;
+      for (std::size_t at = 1; at + anchor_size <= keyword.size(); ++at) {
+        if (commonness(keyword.substr(at, anchor_size)) < commonness(keyword.substr(best, anchor_size))) best = at;
+      }
+      anchors.push_back({id, static_cast<std::uint32_t>(keyword.data() - list.data()),
+                         static_cast<std::uint32_t>(keyword.size()),
+                         static_cast<std::uint32_t>(std::min(best + anchor_size, keyword.size()))});
+    }
+  }
+  return anchors;
+}
+
 /// For a baseline CPU, whatever this machine has.
-std::string compile_prefilter(const Entries& entries) {
+std::string compile_prefilter(const Entries& entries, const std::vector<Anchor>& anchors) {
   std::vector<const char*> keywords;
   std::vector<std::size_t> sizes;
   std::vector<unsigned> ids;
-  for (unsigned id = 0; id < entries.size(); ++id) {
-    for (const std::string_view keyword : split(entries[id].signature.keywords, '\n')) {
-      keywords.push_back(keyword.data());
-      sizes.push_back(keyword.size());
-      ids.push_back(id);
-    }
+  for (const Anchor& anchor : anchors) {
+    sizes.push_back(std::min<std::size_t>(anchor.size, anchor_size));
+    keywords.push_back(entries[anchor.signature].signature.keywords.data() + anchor.start + anchor.end - sizes.back());
+    ids.push_back(ids.size());
   }
   const std::vector<unsigned> flags(ids.size());
   const hs_platform_info_t baseline{.tune = HS_TUNE_FAMILY_GENERIC};
@@ -77,12 +109,18 @@ void embed_signatures(const Folders& folders) {
   const Entries entries = files.entries();
   std::string rows;
   for (const auto& entry : entries) rows += row(entry.signature);
-  write_source(folders, "signatures.cc", "scan/embed/generated.h",
-               format("static constexpr Signature all[] = {{\n{}}};\n"
-                      "std::span<const Signature> built_in_signatures() {{ return all; }}\n"
-                      "std::string_view boilerplate_pattern() {{ return {}; }}\n"
-                      "std::string_view built_in_prefilter() {{ return {}; }}\n",
-                      rows, view(join(files.boilerplate(), "|")), view(compile_prefilter(entries))));
+  const std::vector<Anchor> anchors = choose_anchors(entries);
+  std::string anchor_rows;
+  for (const Anchor& a : anchors) anchor_rows += format("{{{}, {}, {}, {}}},\n", a.signature, a.start, a.size, a.end);
+  write_source(
+      folders, "signatures.cc", "scan/embed/generated.h",
+      format("static constexpr Signature all[] = {{\n{}}};\n"
+             "std::span<const Signature> built_in_signatures() {{ return all; }}\n"
+             "static constexpr Anchor anchors[] = {{\n{}}};\n"
+             "std::span<const Anchor> built_in_anchors() {{ return anchors; }}\n"
+             "std::string_view boilerplate_pattern() {{ return {}; }}\n"
+             "std::string_view built_in_prefilter() {{ return {}; }}\n",
+             rows, anchor_rows, view(join(files.boilerplate(), "|")), view(compile_prefilter(entries, anchors))));
 }
 
 }  // namespace
