@@ -40,6 +40,7 @@ Report explain(Scan scan, const Policy& policy, const std::optional<Since>& sinc
     ScannedLog& log = scan.logs[i];
     log.events = std::vector<Event>();
     judge_gpu_queries(log, i, seen.hosts[i], seen.observations);
+    if (log.bytes == 0 && scan.logs.size() == 1) report.not_checked.push_back({log.name, "it is empty"});
     for (const std::string& gap : log.gaps) report.not_checked.push_back({"part of " + log.name, gap});
   }
   report.silenced = apply_policy(policy, seen.observations);

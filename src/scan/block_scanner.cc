@@ -9,6 +9,7 @@ namespace gpudoctor {
 namespace {
 
 constexpr std::size_t most_repeats = 100'000;
+constexpr std::size_t most_kinds = 4096;
 constexpr std::size_t most_query_bytes = 4 << 20;
 constexpr std::size_t longest_evidence = 400;
 /// A longer line is matched only this far to either side of its keyword.
@@ -35,7 +36,7 @@ std::string_view line_around(std::string_view text, std::size_t at) {
 std::string last_lines(std::string_view text, int count) {
   std::string lines, buffer;
   while (count > 0 && !text.empty()) {
-    const std::size_t start = text.rfind('\n') + 1;
+    const std::size_t start = text.find_last_of("\r\n") + 1;
     const std::string_view line = clean_line(text.substr(start), buffer);
     if (!line.empty()) {
       lines.insert(0, 1, '\n').insert(0, line);
@@ -108,7 +109,9 @@ Event* BlockScanner::first_sighting(const Prefix& prefix, std::size_t speaker, E
       if (name != "sequence") key = fingerprint(value, signatures_.reads_long_numbers(id), key);
     }
     if (const auto known = share_.events.find(key); known != share_.events.end()) return &known->second;
-    std::size_t& of_kind = share_.events_of_kind[&signature];
+    const auto code = captures->find("code");
+    const bool by_code = code != captures->end() && share_.events_of_kind.size() < most_kinds;
+    std::size_t& of_kind = share_.events_of_kind[by_code ? fingerprint(code->second, true, id) : id];
     if (of_kind > 0 && (of_kind >= most_events_of_a_kind || share_.events.size() >= most_events_in_a_log)) {
       share_.overflowed = true;
       return nullptr;

@@ -10,7 +10,8 @@
 
 namespace gpudoctor {
 
-/// One signature may have this many events in a log, so that a storm cannot crowd out its own cause.
+/// A kind is a signature with one code. It may have this many events in a log, so that a storm cannot crowd out its own
+/// cause.
 inline constexpr std::size_t most_events_of_a_kind = 20'000;
 inline constexpr std::size_t most_events_in_a_log = 60'000;
 
@@ -38,7 +39,7 @@ class BlockScanner {
   };
   struct Share {
     std::unordered_map<std::size_t, Event> events;
-    std::unordered_map<const Signature*, std::size_t> events_of_kind;
+    std::unordered_map<std::size_t, std::size_t> events_of_kind;
     /// Null for a line that shows nothing.
     std::unordered_map<std::size_t, Event*> repeats;
     std::vector<Tally> tallies;

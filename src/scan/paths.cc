@@ -101,8 +101,10 @@ class Collector {
   void keep(ScannedLog log) {
     const std::lock_guard lock(mutex_);
     if (events_ + log.events.size() > most_events) {
-      std::set<const Signature*> kinds;
-      const auto is_repeat = [&](const Event& event) { return !kinds.insert(event.signature).second; };
+      std::set<std::pair<const Signature*, std::string>> kinds;
+      const auto is_repeat = [&](const Event& event) {
+        return !kinds.emplace(event.signature, event.captured("code")).second;
+      };
       if (std::erase_if(log.events, is_repeat) > 0) {
         log.events.shrink_to_fit();
         log.gaps.push_back(format("the logs hold over {} distinct events; the first of each kind counts", most_events));
@@ -147,8 +149,8 @@ Scan scan_paths(const Strings& paths, const SignatureSet& signatures, const Scan
   std::size_t total = 0;
   for (const Input& input : lister.inputs) total += input.size.value_or(0);
   const std::size_t large = total / thread_count(options) / 2;
-  const auto large_ones =
-      std::partition(lister.inputs.begin(), lister.inputs.end(), [&](const Input& input) { return input.size && *input.size <= large; });
+  const auto large_ones = std::partition(lister.inputs.begin(), lister.inputs.end(),
+                                         [&](const Input& input) { return input.size && *input.size <= large; });
   read_side_by_side({lister.inputs.begin(), large_ones}, collector, signatures, options);
   StreamScanner scanner(signatures, options);
   for (const Input& input : std::span(large_ones, lister.inputs.end())) collector.read(input, scanner);

@@ -85,6 +85,9 @@ class Input(NodeTest):
             [os.path.basename(gap["what"]) for gap in report.json["not_checked"]], ["core", "dangling", "cut.gz"]
         )
 
+    def test_an_empty_log_is_named_as_such(self):
+        self.assertEqual(explain("-").expect("ok").json["not_checked"][0]["how"], "it is empty")
+
     def test_with_nothing_to_read_it_refuses(self):
         folder = self.folder()
         gpudoctor("explain").expect_refusal("needs a log")

@@ -59,6 +59,12 @@ TEST(Explain, JoinsRankHostAndGpuAcrossFiles) {
   EXPECT_TRUE(report.findings[0].also.empty());
 }
 
+TEST(Explain, LooksBackOverLinesThatEndInACarriageReturn) {
+  const std::string log = replace_all(summary("node14", 9, -11, 4410), "\n", "\r");
+  const Report report = explain_log(log);
+  EXPECT_EQ(root_cause(report)->where, (Place{.host = "node14", .rank = 9}));
+}
+
 TEST(Explain, NamesAPeerByTheAddressThatItAnnounced) {
   const Report report = explain_log(
       "node13:7:7 [0] NCCL INFO Bootstrap : Using eth0:10.0.0.13<0>\n"

@@ -90,8 +90,8 @@ TEST(Scan, FindsAMessageAfterAMegabyteWithoutALineEnd) {
 
 TEST(Scan, AStormPastTheLimitIsReportedAndHidesNoOtherCause) {
   std::string text;
-  for (std::size_t rank = 0; rank <= most_events_of_a_kind; ++rank)
-    text += format("[rank{}]: Duplicate GPU detected\n", rank);
+  for (std::size_t pid = 0; pid <= most_events_of_a_kind; ++pid)
+    text += format("NVRM: Xid (PCI:0000:5d:00): 13, pid={}\n", pid);
   const ScannedLog log = scan_text(text + xid_79, "job.log", {.threads = 1});
   EXPECT_THAT(log.gaps, ElementsAre(HasSubstr("more distinct events")));
   EXPECT_EQ(log.events.back().captured("code"), "79");
