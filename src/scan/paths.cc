@@ -32,9 +32,8 @@ class Lister {
  public:
   void add(const std::string& path, bool named) {
     struct stat status {};
-    if (path == "-" && named) {
-      inputs.push_back({path});
-    } else if (stat(path.c_str(), &status) != 0) {
+    if (path == "-" && named) return inputs.push_back({path});
+    if (stat(path.c_str(), &status) != 0) {
       unreadable.push_back({path, reason(errno)});
     } else if (!seen_.emplace(status.st_dev, status.st_ino).second) {
       return;

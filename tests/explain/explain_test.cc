@@ -79,6 +79,13 @@ TEST(Explain, WhicheverCameFirstOfAnExceptionAndATimeoutIsTheCause) {
             "nccl.watchdog_timeout >job.application_error");
 }
 
+TEST(Explain, AnExceptionAfterTheSchedulersSignalFollowsFromIt) {
+  const Report report =
+      explain_log("Received 15 death signal\n" + raises(0, "KeyError: 'x'") +
+                  "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2025-02-11T10:00:00 DUE TO PREEMPTION ***\n");
+  EXPECT_EQ(story(report), "job.preempted >job.killed_by_signal >job.application_error");
+}
+
 TEST(Explain, AnOldFaultDoesNotExplainTodaysFailure) {
   const std::string job = raises(0, "KeyError: 'x'") + summary("node17", 0, 1, 4410);
   EXPECT_EQ(story(explain_logs({{"job.log", job}, {"node17.dmesg", xid("Feb  3 10:00:00", 48)}})),
