@@ -21,6 +21,8 @@ add_subdirectory(src/correlate)
 add_subdirectory(src/checks)
 add_subdirectory(src/explain)
 add_subdirectory(src/report)
+add_subdirectory(src/cluster)
+add_subdirectory(src/job)
 add_subdirectory(src/cli)
 
 if(GPUDOCTOR_TESTS)

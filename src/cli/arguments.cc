@@ -41,6 +41,18 @@ const Command* take_command(Strings& words) {
   return nullptr;
 }
 
+/// Removes a job's command line: all from the first operand on, or after "--". It must reach the job as it is, where
+/// CLI11 would take its options for ours, and split a word such as [a,b].
+Strings take_job(Strings& words) {
+  auto word = words.begin();
+  while (word != words.end() && *word != "--" && word->starts_with('-')) {
+    word += takes_next_word(*word) && word + 1 != words.end() ? 2 : 1;
+  }
+  Strings job(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return job;
+}
+
 std::string command_list() {
   std::string text = "Commands (gpudoctor COMMAND --help says more):\n";
   for (const Command& command : all_commands()) text += format("  {:<10} {}\n", command.name, command.summary);
@@ -74,6 +86,7 @@ Arguments parse_arguments(Strings command_line) {
   const Command* named = take_command(command_line);
   const Command& command = named != nullptr ? *named : all_commands().front();
   Arguments arguments{.command = &command};
+  if (command.run == run_run) arguments.operands = take_job(command_line);
   // A bare has-gpu is run often, and needs none of CLI11's set-up.
   if (command_line.empty()) return arguments;
 

@@ -18,8 +18,19 @@ const std::vector<Command>& all_commands() {
        "format json verbose output", run_lookup},
       {"explain", "Name the root cause in job and kernel logs", "PATH",
        "Files, folders, archives, or - for standard input",
-       "format json verbose fail-on since signatures silence severity output", run_explain},
+       "format json verbose fail-on since signatures silence severity job output", run_explain},
       {"snapshot", "Save every fact that check reads, as JSON", "", "", "json timeout root output", run_snapshot},
+      {"cluster", "Check every node of a job or a host list, and compare them", "", "",
+       "format json verbose timeout fail-on expect-gpus min-compute-capability expect-idle silence severity root from "
+       "output hosts hostfile partition daemonset launcher launcher-option fanout remote-program",
+       run_cluster},
+      {"run", "Check, run a job, watch its nodes, and say why it failed", "COMMAND", "The job, after --",
+       "format json verbose timeout expect-gpus min-compute-capability expect-idle silence severity signatures root "
+       "require-healthy kill-on-fault stall heartbeat report hosts hostfile launcher launcher-option fanout "
+       "remote-program",
+       run_run},
+      {"member", "Answer for one node. cluster and run start it themselves", "KEY=VALUE", "Their orders", "root",
+       run_member},
       {"schema", "Print the JSON Schema of an output", "WHAT", "report (default), gpus, lookup or snapshot",
        "json output", run_schema},
   };

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "job/past_job.h"
 #include "model/input_error.h"
 #include "sys/child.h"
 #include "sys/environment.h"
@@ -49,7 +50,7 @@ Scan scan_with_progress(const Strings& paths, const SignatureSet& signatures, Sc
 
 int run_explain(const Settings& settings) {
   const auto started = Clock::now();
-  if (settings.operands.empty()) {
+  if (settings.operands.empty() && settings.job.empty()) {
     throw InputError("explain needs a log: a file, a folder, an archive, or - for standard input.");
   }
   std::optional<Since> since;
@@ -57,7 +58,11 @@ int run_explain(const Settings& settings) {
     since.emplace(parse_since(settings.since, now).value(), now);
   }
   const SignatureSet signatures(settings.signatures);
-  const Report report = explain(scan_with_progress(settings.operands, signatures, {since}), settings.policy, since);
+  const auto explain_logs = [&](const Strings& paths) {
+    return explain(scan_with_progress(paths, signatures, {since}), settings.policy, since);
+  };
+  const Report report = settings.job.empty() ? explain_logs(settings.operands)
+                                             : explain_past_job(settings.job, settings.operands, explain_logs);
   return deliver_report(settings, report, std::chrono::duration<double>(Clock::now() - started).count());
 }
 

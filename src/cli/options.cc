@@ -4,6 +4,7 @@
 
 #include "model/input_error.h"
 #include "scan/stamp.h"
+#include "text/host_ranges.h"
 #include "text/phrases.h"
 
 namespace gpudoctor {
@@ -60,6 +61,35 @@ const std::string& path(const std::string& value) {
   return value;
 }
 
+void set_hosts(Settings& settings, const std::string& value) {
+  try {
+    settings.launch.hosts = expand_host_ranges(value);
+  } catch (const std::invalid_argument& error) {
+    should_be(format("hosts such as node[01-16],login1, but {}", error.what()), value);
+  }
+  if (settings.launch.hosts.empty()) should_be("hosts such as node[01-16],login1", value);
+}
+
+void set_fanout(Settings& settings, const std::string& value) {
+  constexpr int most = 4096;
+  const auto count = parse_integer(value).value_or(0);
+  if (count < 1 || count > most) should_be("a number from 1 to 4096", value);
+  settings.launch.fanout = count;
+}
+
+/// Seconds, or a number with s, m or h.
+std::chrono::milliseconds duration(const std::string& value, bool may_be_zero) {
+  constexpr double shortest = 0.1;
+  constexpr double longest = 86400;
+  const double unit = value.ends_with('h') ? 3600 : value.ends_with('m') ? 60 : 1;
+  const bool has_unit = unit > 1 || value.ends_with('s');
+  const double seconds = parse_decimal(value.substr(0, value.size() - (has_unit ? 1 : 0))).value_or(-1) * unit;
+  if (!(seconds >= shortest && seconds <= longest) && !(may_be_zero && seconds == 0)) {
+    should_be("a time from 0.1s to 24h, such as 90s or 15m", value);
+  }
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
+
 using S = Settings&;
 using V = const std::string&;
 
@@ -70,8 +100,8 @@ constexpr std::array options = {
            [](S settings, V value) { settings.format = is_on(value) ? Format::json : Format::text; }},
     Option{"verbose", "-v", Arity::flag, "", "Also show what passed, and all the evidence",
            [](S settings, V value) { settings.verbose = is_on(value); }},
-    Option{"timeout", "", Arity::one, "SECONDS", "Deadline for the whole command (default 4; 60 on a terminal)",
-           set_timeout},
+    Option{"timeout", "", Arity::one, "SECONDS",
+           "Deadline for the check (default 4; 60 on a terminal; 30 for many nodes)", set_timeout},
     Option{"fail-on", "", Arity::one, "LEVEL", "What makes the exit status 1: fault (default) or warning",
            [](S settings, V value) {
              settings.fail_on = one_of<Severity>({"fault", "warning"}, value);
@@ -93,6 +123,34 @@ constexpr std::array options = {
            set_since},
     Option{"signatures", "", Arity::repeated, "FILE", "Also look for the log messages that this TOML file describes",
            [](S settings, V value) { settings.signatures.push_back(path(value)); }},
+    Option{"hosts", "", Arity::one, "LIST", "The nodes, such as node[01-16] (default: this job's)", set_hosts},
+    Option{"hostfile", "", Arity::one, "FILE", "Read the nodes from FILE, one a line",
+           [](S settings, V value) { settings.launch.host_file = path(value); }},
+    Option{"partition", "", Arity::one, "NAME", "The nodes of a Slurm partition",
+           [](S settings, V value) { settings.launch.partition = value; }},
+    Option{"daemonset", "", Arity::one, "[NAMESPACE/]NAME", "The nodes of a Kubernetes DaemonSet, through its pods",
+           [](S settings, V value) { settings.launch.daemon_set = value; }},
+    Option{
+        "launcher", "", Arity::one, "NAME", "srun, ssh, mpirun, kubectl or local (default: what fits)",
+        [](S settings, V value) { settings.launch.launcher = one_of<LauncherName>(all_names<LauncherName>(), value); }},
+    Option{"launcher-option", "", Arity::repeated, "WORD", "Pass WORD to the launcher: --launcher-option=--account=lab",
+           [](S settings, V value) { settings.launch.launcher_options.push_back(value); }},
+    Option{"fanout", "", Arity::one, "N", "Start at most N launches at once (default 64)", set_fanout},
+    Option{"remote-program", "", Arity::one, "PATH", "Use this gpudoctor on the nodes, and send none",
+           [](S settings, V value) { settings.launch.remote_program = path(value); }},
+    Option{"require-healthy", "", Arity::flag, "", "On a fault, exit 75 and do not start the job",
+           [](S settings, V value) { settings.run.require_healthy = is_on(value); }},
+    Option{"kill-on-fault", "", Arity::flag, "", "End the job when it loses a node or stalls",
+           [](S settings, V value) { settings.run.kill_on_fault = is_on(value); }},
+    Option{"stall", "", Arity::one, "DURATION", "Report a job that prints nothing for this long, such as 15m",
+           [](S settings, V value) { settings.run.stall = duration(value, false); }},
+    Option{"heartbeat", "", Arity::one, "DURATION",
+           "Time between beats; five missed mean a lost node (default 1s; 0 for none)",
+           [](S settings, V value) { settings.run.beat = duration(value, true); }},
+    Option{"report", "", Arity::one, "FILE", "Also write the report to FILE, as JSON if it ends in .json",
+           [](S settings, V value) { settings.run.report = path(value); }},
+    Option{"job", "", Arity::one, "ID", "A Slurm job: find its output, and ask the scheduler how it ended",
+           [](S settings, V value) { settings.job = value; }},
     Option{"output", "-o", Arity::one, "FILE", "Write to FILE in place of standard output",
            [](S settings, V value) { settings.output = path(value); }},
 };

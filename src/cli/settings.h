@@ -3,7 +3,9 @@
 #include <chrono>
 
 #include "checks/expectations.h"
+#include "cluster/launch_settings.h"
 #include "correlate/policy.h"
+#include "job/run_settings.h"
 
 namespace gpudoctor {
 
@@ -25,6 +27,9 @@ struct Settings {
   /// As typed, since a period counts back from a snapshot's own time.
   std::string since;
   Strings signatures;
+  LaunchSettings launch;
+  RunSettings run;
+  std::string job;
 };
 
 }  // namespace gpudoctor

@@ -30,6 +30,8 @@ std::string to_json(const Snapshot& node);
 bool looks_like_snapshot(std::string_view text);
 /// Throws InputError, naming `source`, for a truncated, foreign or newer file.
 Snapshot parse_snapshot(std::string_view text, std::string_view source);
+/// For a report that another process of this program wrote. Throws std::exception if it is damaged.
+Report parse_report(std::string_view text);
 
 NAMED_ENUM(Document, report, gpus, lookup, snapshot)
 std::string json_schema(Document document);

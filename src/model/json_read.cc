@@ -2,6 +2,7 @@
 
 #include "model/input_error.h"
 #include "model/json.h"
+#include "model/report.h"
 #include "model/shapes.h"
 #include "model/snapshot.h"
 #include "text/format.h"
@@ -44,7 +45,9 @@ template <class T>
 template <class T>
 void decode_list(const Json& json, std::vector<T>& items) {
   require(json.is_array(), "a list");
-  if (json.size() > list_limit) throw WrongShape{format("a list of at most {} items", list_limit), ""};
+  // One finding may have a place on each node of a cluster.
+  if (json.size() > list_limit && !std::is_same_v<T, Place>)
+    throw WrongShape{format("a list of at most {} items", list_limit), ""};
   items.resize(json.size());
   for (std::size_t i = 0; i < items.size(); ++i) {
     try {
@@ -162,6 +165,14 @@ void check_header(const Json& json, std::string_view source) {
 bool looks_like_snapshot(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   return trim(text).starts_with('{') && contains(text, format("\"{}\"", snapshot_format));
+}
+
+Report parse_report(std::string_view text) {
+  try {
+    return decoded<Report>(Json::parse(text));
+  } catch (const WrongShape& error) {
+    throw std::runtime_error(format("a report's {} should be {}", error.path, error.expected));
+  }
 }
 
 Snapshot parse_snapshot(std::string_view text, std::string_view source) {

@@ -1,6 +1,7 @@
 #include "report/text.h"
 
 #include "report/finding_text.h"
+#include "text/escape.h"
 #include "text/format.h"
 #include "text/phrases.h"
 
@@ -77,6 +78,7 @@ std::string to_text(const Report& report, const TextOptions& options) {
     write_row(page, "not checked", Style::faint, format("{} ({})", fact.what, fact.how));
   }
   if (!report.silenced.empty()) write_row(page, "silenced", Style::faint, join(report.silenced, ", "));
+  if (!report.exclude.empty()) write_row(page, "bad nodes", Style::red, "--exclude=" + shell_quote(report.exclude));
   page.write(tally(report), style_of(*enum_named<Status>(name_of(report.verdict))));
   if (options.seconds) page.write(format(", in {:.{}f} s", *options.seconds, *options.seconds < 0.995 ? 2 : 1));
   return page.end_line().text();

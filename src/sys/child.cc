@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -19,19 +20,6 @@ namespace gpudoctor {
 namespace {
 
 constexpr int child_pipe = 3;
-
-void close_from(int first) {
-#ifdef SYS_close_range
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-#endif
-  const auto open_files = Root().list("/proc/self/fd");
-  for (const std::string& name : open_files.or_empty()) {
-    const auto fd = parse_integer(name).value_or(-1);
-    if (fd >= first) close(static_cast<int>(fd));
-  }
-  constexpr int usual_limit = 1024;
-  for (int fd = first; !open_files.known() && fd < usual_limit; ++fd) close(fd);
-}
 
 /// Leaves the new process with /dev/null on 0 to 2, the pipe on 3, and nothing else.
 void isolate(int pipe, pid_t parent) {
@@ -53,9 +41,24 @@ void isolate(int pipe, pid_t parent) {
 
 }  // namespace
 
-Child::Child(const std::function<void(int pipe)>& body) {
+void close_from(int first) {
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+#endif
+  const auto open_files = Root().list("/proc/self/fd");
+  for (const std::string& name : open_files.or_empty()) {
+    const auto fd = parse_integer(name).value_or(-1);
+    if (fd >= first) close(static_cast<int>(fd));
+  }
+  constexpr int usual_limit = 1024;
+  for (int fd = first; !open_files.known() && fd < usual_limit; ++fd) close(fd);
+}
+
+Child::Child(const std::function<void(int pipe)>& body, Link link) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  const int result = link == Link::pipe ? pipe2(ends.data(), O_CLOEXEC)
+                                        : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+  if (result != 0) throw std::system_error(errno, std::generic_category(), "pipe");
   pipe_ = Descriptor(ends[0]);
   const Descriptor writing_end(ends[1]);
   const pid_t parent = getpid();

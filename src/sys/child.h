@@ -18,9 +18,12 @@ using Clock = std::chrono::steady_clock;
 /// Fork from a process with one thread only.
 class Child {
  public:
+  /// With `two_way`, the pipe is a socket that the parent can write to as well.
+  enum class Link : std::uint8_t { pipe, two_way };
+
   /// Runs `body` with the writing end of a pipe, and with /dev/null as standard input, output and error.
   /// Throws std::system_error if no process can be started.
-  explicit Child(const std::function<void(int pipe)>& body);
+  explicit Child(const std::function<void(int pipe)>& body, Link link = Link::pipe);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   /// Sends SIGKILL, and does not wait for it to take effect.
@@ -37,6 +40,9 @@ class Child {
   Descriptor pipe_;
   std::optional<std::string> ending_;
 };
+
+/// Closes this descriptor and all above it.
+void close_from(int first);
 
 /// The first `limit` bytes that a program prints. It waits without limit, so use it only in a Child.
 std::optional<std::string> output_of(const std::vector<std::string>& command,

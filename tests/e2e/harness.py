@@ -117,6 +117,11 @@ class Report:
             for key in ("title", "meaning", "advice", "evidence"):
                 assert finding[key], f"{finding['id']} has no {key}"
 
+    @classmethod
+    def of(cls, text: str) -> "Report":
+        """A report that was saved, and so has no exit status of its own."""
+        return cls(Result(EXIT_STATUS[json.loads(text)["verdict"]], text, ""))
+
     def __str__(self) -> str:
         rows = [f"{f['severity']} {f['role']} {f['id']}: {f['title']} {f['evidence']}" for f in self.findings]
         return "\n  ".join([f"verdict {self.verdict}", *rows])

@@ -1,0 +1,49 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/spinner.h"
+#include "cluster/fleet.h"
+#include "cluster/saved_snapshots.h"
+#include "cluster/targets.h"
+#include "model/input_error.h"
+
+namespace gpudoctor {
+namespace {
+
+void gather_live(const Settings& settings, Survey& survey, const Progress& progress) {
+  const auto started = Clock::now();
+  auto targets = find_targets(settings.launch, true, settings.timeout.value_or(usual_gather_time));
+  if (!targets) {
+    throw InputError(
+        "there is no job around this process. Name the nodes with --hosts, --hostfile, --partition or --daemonset, or "
+        "saved snapshots with --from.");
+  }
+  const auto limit = settings.timeout.value_or(time_to_gather(*targets, settings.launch));
+  Fleet fleet(std::move(*targets), settings.launch, {.root = settings.root, .probe_timeout = time_to_probe(limit)});
+  const auto add = [&](const std::string& host, Snapshot node) { survey.add(host, std::move(node)); };
+  for (Absence& absence : fleet.gather(limit - (Clock::now() - started), add, progress)) survey.add(std::move(absence));
+}
+
+}  // namespace
+
+int run_cluster(const Settings& settings) {
+  const auto started = Clock::now();
+  Survey survey({all_areas(), settings.expected, settings.policy});
+  {
+    std::optional<Spinner> spinner;
+    if (isatty(STDERR_FILENO) != 0) spinner.emplace();
+    auto next_frame = started;
+    const Progress progress = [&](std::size_t done, std::size_t total) {
+      using namespace std::chrono_literals;
+      if (!spinner || Clock::now() < next_frame) return true;
+      next_frame = Clock::now() + 100ms;
+      return spinner->show(format("{} of {} nodes", total - done, total));
+    };
+    settings.from.empty() ? gather_live(settings, survey, progress)
+                          : add_saved_snapshots(settings.from, survey, progress);
+  }
+  const std::chrono::duration<double> taken = Clock::now() - started;
+  return deliver_report(settings, survey.report(std::min(settings.fail_on, Severity::unknown)),
+                        settings.from.empty() ? std::optional(taken.count()) : std::nullopt);
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,18 @@
+#include "cluster/member.h"
+
+#include "cli/command.h"
+#include "job/deputy.h"
+#include "sys/host_name.h"
+
+namespace gpudoctor {
+
+int run_member(const Settings& settings) {
+  Brief brief = parse_brief(settings.operands);
+  if (brief.name.empty()) brief.name = this_host();
+  if (settings.root != "/") brief.root = settings.root;
+  Deputy deputy(brief);
+  serve(brief, [&](Clock::duration silence) { deputy.hear(silence); });
+  return exit_status::no_fault;
+}
+
+}  // namespace gpudoctor

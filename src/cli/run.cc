@@ -1,0 +1,23 @@
+#include "cli/command.h"
+#include "job/wrapper.h"
+#include "model/input_error.h"
+#include "scan/signature_set.h"
+
+namespace gpudoctor {
+
+int run_run(const Settings& settings) {
+  if (settings.operands.empty()) throw InputError("run needs a job: gpudoctor run -- COMMAND...");
+  // A mistake in these files is the user's, and is better told now than when the job has failed.
+  if (!settings.signatures.empty()) const SignatureSet tried(settings.signatures);
+  return run_job({.command = settings.operands,
+                  .run = settings.run,
+                  .launch = settings.launch,
+                  .question = {all_areas(), settings.expected, settings.policy},
+                  .signatures = settings.signatures,
+                  .root = settings.root,
+                  .timeout = settings.timeout,
+                  .json = settings.format == Format::json,
+                  .text = {.terminal = terminal_at(STDERR_FILENO), .verbose = settings.verbose}});
+}
+
+}  // namespace gpudoctor

@@ -1,0 +1,2 @@
+find_library(STATIC_ZLIB libz.a REQUIRED)
+gpudoctor_component(cluster USES checks probe ${STATIC_ZLIB})

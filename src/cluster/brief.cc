@@ -1,0 +1,46 @@
+#include "cluster/brief.h"
+
+#include <map>
+
+#include "text/format.h"
+
+namespace gpudoctor {
+
+Strings to_words(const Brief& brief) {
+  Strings result = {"name=" + brief.name,
+                    "root=" + brief.root,
+                    format("timeout={}", brief.probe_timeout.count()),
+                    format("copies={}", brief.copies),
+                    format("stays={:d}", brief.stays),
+                    format("beat={}", brief.beat.count()),
+                    "leader=" + brief.leader,
+                    "deputies=" + join(brief.deputies, ","),
+                    "output=" + brief.output,
+                    "report=" + brief.report,
+                    format("json={:d}", brief.report_as_json)};
+  std::erase_if(result, [](const std::string& word) { return word.find('=') + 1 == word.size(); });
+  return result;
+}
+
+Brief parse_brief(const Strings& given) {
+  std::map<std::string, std::string> values = {{"root", "/"}};
+  for (const std::string& word : given) values[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+  const auto number = [&](const char* key, std::int64_t usual) {
+    constexpr std::int64_t day_ms = 86'400'000;
+    return static_cast<int>(std::clamp<std::int64_t>(parse_integer(values[key]).value_or(usual), 0, day_ms));
+  };
+  const auto deputies = words(values["deputies"], ",");
+  return {.name = values["name"],
+          .root = values["root"],
+          .probe_timeout = std::chrono::milliseconds(number("timeout", Brief().probe_timeout.count())),
+          .copies = number("copies", 1),
+          .stays = number("stays", 0) != 0,
+          .beat = std::chrono::milliseconds(number("beat", 0)),
+          .leader = values["leader"],
+          .deputies = {deputies.begin(), deputies.end()},
+          .output = values["output"],
+          .report = values["report"],
+          .report_as_json = number("json", 0) != 0};
+}
+
+}  // namespace gpudoctor

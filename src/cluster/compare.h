@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cluster/kinds.h"
+#include "knowledge/observation.h"
+
+namespace gpudoctor {
+
+/// One observation that holds for many hosts.
+struct Sighting {
+  Observation observation;
+  Strings hosts;
+};
+
+/// Sets each node against the others of its kind. A value is the norm if two thirds of those that have one agree.
+/// A node that differs in several ways is named once, under the weightiest.
+std::vector<Sighting> compare(const std::vector<Kind>& kinds);
+
+}  // namespace gpudoctor

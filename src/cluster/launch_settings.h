@@ -1,0 +1,24 @@
+#pragma once
+
+#include "model/named_enum.h"
+#include "text/strings.h"
+
+namespace gpudoctor {
+
+NAMED_ENUM(LauncherName, srun, ssh, mpirun, kubectl, local)
+
+/// What the user says about which nodes to reach, and how.
+struct LaunchSettings {
+  std::optional<LauncherName> launcher;
+  Strings launcher_options;
+  Strings hosts;
+  std::string host_file;
+  std::string partition;
+  /// NAME or NAMESPACE/NAME.
+  std::string daemon_set;
+  /// A gpudoctor that is installed on the nodes. Without it, this one is sent.
+  std::string remote_program;
+  std::size_t fanout = 64;
+};
+
+}  // namespace gpudoctor

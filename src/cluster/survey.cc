@@ -1,0 +1,112 @@
+#include "cluster/survey.h"
+
+#include "cluster/compare.h"
+#include "cluster/host_finding.h"
+#include "text/host_ranges.h"
+#include "text/phrases.h"
+
+namespace gpudoctor {
+namespace {
+
+std::vector<Sighting> sightings_of(const std::vector<Absence>& absences) {
+  std::map<int, std::vector<const Absence*>> by_cause;
+  for (const Absence& absence : absences) by_cause[absence.cause->order].push_back(&absence);
+  std::vector<Sighting> sightings;
+  for (const auto& [order, alike] : by_cause) {
+    Sighting sighting{Observation(*alike.front()->cause), {}};
+    std::map<std::pair<std::string, std::string>, Strings> by_detail;
+    for (const Absence* absence : alike) {
+      sighting.hosts.push_back(absence->host);
+      by_detail[{absence->source, absence->detail}].push_back(absence->host);
+    }
+    for (const auto& [detail, hosts] : by_detail) {
+      if (sighting.observation.evidence.size() == evidence_limit) break;
+      sighting.observation.seen(detail.first, format("{}: {}", host_ranges_or_count(hosts), detail.second));
+    }
+    sightings.push_back(std::move(sighting));
+  }
+  return sightings;
+}
+
+/// Lower comes first.
+auto rank(const Finding& finding) {
+  return std::tuple(finding.role, -static_cast<int>(finding.severity), finding.scope, find_cause(finding.id)->order);
+}
+
+void add_new(Strings& ids, const Strings& more) {
+  std::ranges::copy_if(more, std::back_inserter(ids), [&](const std::string& id) { return !has(ids, id); });
+}
+
+}  // namespace
+
+void Survey::add(const std::string& host, Snapshot node) {
+  node.host.name = host;
+  const Report report = diagnose(node, question_);
+  hosts_.push_back(host);
+  census_[profile_of(node, report.findings)].push_back(host);
+  for (const Finding& finding : report.findings) folded_.add(host, finding);
+  for (const AreaResult& row : report.checks) {
+    AreaTally& tally = areas_[row.id];
+    if (tally.hosts.empty()) tally.first_summary = row.summary;
+    tally.hosts[row.status].push_back(host);
+  }
+  for (const Unchecked& fact : report.not_checked) not_checked_.try_emplace(fact.what, fact.how);
+  add_new(silenced_, report.silenced);
+}
+
+std::string Survey::subject(const std::vector<Kind>& kinds) const {
+  constexpr std::size_t most_kinds = 4;
+  const auto total = std::ssize(hosts_) + std::ssize(absences_);
+  std::string text = count_of(total, "node");
+  if (!absences_.empty()) text = format("{} of {} checked", hosts_.size(), text);
+  if (kinds.empty()) return text;
+  if (kinds.size() > most_kinds) return format("{}, of {} kinds", text, kinds.size());
+  Strings parts;
+  for (const Kind& kind : kinds) {
+    Strings hosts;
+    for (const auto* member : kind.members) hosts.insert(hosts.end(), member->second.begin(), member->second.end());
+    parts.push_back(format("{} with {}", host_ranges_or_count(hosts), describe(kind)));
+  }
+  return format("{}: {}", text, join(parts, "; "));
+}
+
+std::vector<AreaResult> Survey::area_rows() const {
+  constexpr std::array worst_first = {Status::fault, Status::unknown,     Status::warning,
+                                      Status::ok,    Status::not_checked, Status::not_applicable};
+  std::vector<AreaResult> rows;
+  for (const auto& entry : areas_) {
+    const AreaTally& tally = entry.second;
+    Strings parts;
+    AreaResult row{.id = entry.first};
+    for (const Status status : worst_first) {
+      if (!tally.hosts.contains(status)) continue;
+      if (parts.empty()) row.status = status;
+      parts.push_back(
+          format("{} on {}", replace_all(name_of(status), "_", " "), host_ranges_or_count(tally.hosts.at(status))));
+    }
+    const bool unjudged = row.status == Status::not_checked || row.status == Status::not_applicable;
+    row.summary = unjudged && parts.size() == 1 ? tally.first_summary : join(parts, ", ");
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Report Survey::report(Severity exclude_from) const {
+  const std::vector<Kind> kinds = kinds_in(census_);
+  Report report{
+      .subject = subject(kinds), .findings = folded_.findings(), .checks = area_rows(), .silenced = silenced_};
+  std::vector<Sighting> sightings = sightings_of(absences_);
+  std::ranges::move(compare(kinds), std::back_inserter(sightings));
+  for (const Sighting& sighting : sightings) {
+    std::vector<Observation> kept = {sighting.observation};
+    add_new(report.silenced, apply_policy(question_.policy, kept));
+    if (!kept.empty()) report.findings.push_back(finding_on(sighting.hosts, kept.front()));
+  }
+  std::ranges::stable_sort(report.findings, {}, rank);
+  for (const auto& [what, how] : not_checked_) report.not_checked.push_back({what, how});
+  report.verdict = verdict_of(report.findings);
+  report.exclude = nodes_to_exclude(report.findings, exclude_from);
+  return report;
+}
+
+}  // namespace gpudoctor

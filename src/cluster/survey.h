@@ -1,0 +1,41 @@
+#pragma once
+
+#include "checks/diagnose.h"
+#include "cluster/absence.h"
+#include "cluster/folded_findings.h"
+#include "cluster/kinds.h"
+
+namespace gpudoctor {
+
+/// Checks nodes one at a time, and compares them at the end. It keeps no snapshot.
+class Survey {
+ public:
+  explicit Survey(Question question) : question_(std::move(question)) {}
+
+  /// `host` is the name that the launcher or scheduler knows, which need not be the node's own.
+  void add(const std::string& host, Snapshot node);
+  void add(Absence absence) { absences_.push_back(std::move(absence)); }
+
+  /// Its `exclude` has the nodes with findings of at least the weight `exclude_from`.
+  Report report(Severity exclude_from = Severity::unknown) const;
+
+ private:
+  struct AreaTally {
+    std::map<Status, Strings> hosts;
+    std::string first_summary;
+  };
+
+  std::string subject(const std::vector<Kind>& kinds) const;
+  std::vector<AreaResult> area_rows() const;
+
+  Question question_;
+  Strings hosts_;
+  Census census_;
+  FoldedFindings folded_;
+  std::vector<Absence> absences_;
+  std::map<Area, AreaTally> areas_;
+  std::map<std::string, std::string> not_checked_;
+  Strings silenced_;
+};
+
+}  // namespace gpudoctor

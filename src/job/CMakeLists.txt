@@ -1,0 +1,1 @@
+gpudoctor_component(job USES cluster explain report Threads::Threads)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <thread>
+
+#include "job/job_plan.h"
+
+namespace gpudoctor {
+
+/// The wrapper's own words, on standard error and in the report file. They are written in order, on a thread, so that
+/// a reader who has stopped holds up no signal.
+class Announcer {
+ public:
+  explicit Announcer(const JobPlan& plan) : plan_(plan) {}
+
+  void tell(std::string_view news);
+  /// As text, whatever the format: for a person who reads along.
+  void warn(Report report);
+  /// In the chosen format.
+  void show(Report report);
+  void save(const Report& report);
+  /// Returns once all is written, and this process has one thread again.
+  void flush();
+
+ private:
+  void in_order(std::function<void()> work);
+
+  const JobPlan& plan_;
+  std::jthread writer_;
+};
+
+}  // namespace gpudoctor

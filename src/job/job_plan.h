@@ -1,0 +1,28 @@
+#pragma once
+
+#include "checks/diagnose.h"
+#include "cluster/launch_settings.h"
+#include "job/run_settings.h"
+#include "report/text.h"
+
+namespace gpudoctor {
+
+struct JobPlan {
+  Strings command;
+  RunSettings run;
+  LaunchSettings launch;
+  Question question;
+  Strings signatures;
+  std::string root = "/";
+  /// For the check before the start.
+  std::optional<std::chrono::milliseconds> timeout;
+  bool json = false;
+  TextOptions text;
+
+  bool report_as_json() const { return json || run.report.ends_with(".json"); }
+};
+
+/// Whether a launcher has started one wrapper for each task. Each then minds only its own node.
+bool is_one_of_many_tasks();
+
+}  // namespace gpudoctor

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <list>
+
+#include "job/relay.h"
+#include "job/signal_relay.h"
+#include "text/strings.h"
+
+namespace gpudoctor {
+
+/// Our standard output and error. Where both go to one place they share a relay, which keeps their order.
+std::list<Relay> open_relays();
+
+/// Starts the job with our input, our process group and our original signals, writing to the relays.
+/// If it cannot be run, this returns -1, with errno set. Throws std::system_error if no process can be started.
+pid_t start_job(const Strings& command, std::list<Relay>& relays, const SignalRelay& signals);
+
+/// Says why the job cannot be run, and returns the status that a shell would.
+int status_for_exec_error(const Strings& command, int error);
+
+/// Returns the job's exit status, or dies of the signal that it died of.
+int end_like(int status);
+
+}  // namespace gpudoctor

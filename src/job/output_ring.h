@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+
+namespace gpudoctor {
+
+/// The latest output of a job, in memory that forked helpers share. The one writer never waits for a reader.
+class OutputRing {
+ public:
+  static constexpr std::size_t capacity = std::size_t{16} << 20;
+  static constexpr std::size_t block_size = std::size_t{256} << 10;
+
+  /// Throws std::system_error if there is no memory.
+  OutputRing();
+  OutputRing(const OutputRing&) = delete;
+  OutputRing& operator=(const OutputRing&) = delete;
+  ~OutputRing();
+
+  /// Room for the next bytes, of which commit() says how many came.
+  std::span<char> room();
+  void commit(std::size_t size) { shared_->written += size; }
+  std::uint64_t written() const { return shared_->written; }
+
+  /// Where a reader stands.
+  struct Cursor {
+    std::uint64_t position = 0;
+    /// Bytes that were overwritten before it got to them.
+    std::uint64_t skipped = 0;
+  };
+  /// Copies the next block. False if there is none yet.
+  bool read(Cursor& cursor, std::string& block) const;
+
+ private:
+  struct Shared {
+    std::atomic<std::uint64_t> written;
+    alignas(4096) char bytes[capacity];
+  };
+  Shared* shared_;
+};
+
+}  // namespace gpudoctor

@@ -1,0 +1,219 @@
+#include "job/watcher.h"
+
+#include <csignal>
+#include <filesystem>
+
+#include "cluster/host_finding.h"
+#include "cluster/survey.h"
+#include "cluster/targets.h"
+#include "job/heartbeat.h"
+#include "job/stall.h"
+#include "model/input_error.h"
+#include "model/json.h"
+#include "sys/host_name.h"
+#include "text/host_ranges.h"
+
+namespace gpudoctor {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// This host as the list spells it.
+std::string own_name_among(const Strings& hosts) {
+  const std::string own = this_host();
+  if (has(hosts, own)) return own;
+  const auto found = std::ranges::find(hosts, short_host_name(own), short_host_name);
+  return found != hosts.end() ? *found : own;
+}
+
+Targets job_targets(const JobPlan& plan, const Line& line) {
+  try {
+    auto targets = is_one_of_many_tasks() ? std::nullopt
+                                          : find_targets(plan.launch, false, plan.timeout.value_or(usual_gather_time));
+    if (targets && targets->hosts != Strings{own_name_among(targets->hosts)}) return std::move(*targets);
+  } catch (const InputError& error) {
+    line.send(watch_note::news, format("only this node is watched, as {}", error.what()));
+  }
+  return on_this_machine();
+}
+
+Brief brief_for(const JobPlan& plan, const Targets& targets, const JobOutput& output, std::chrono::milliseconds limit) {
+  constexpr std::size_t most_deputies = 3;
+  const bool is_local = targets.launcher.name == LauncherName::local;
+  Brief brief{.root = plan.root,
+              .probe_timeout = time_to_probe(limit),
+              .stays = true,
+              .beat = is_local ? 0ms : plan.run.beat,
+              .leader = own_name_among(targets.hosts),
+              .output = output.path,
+              .report = plan.run.report.empty() ? "" : std::filesystem::absolute(plan.run.report).native(),
+              .report_as_json = plan.report_as_json()};
+  // From far apart in the list, as neighbours share a rack's power.
+  Strings others = targets.hosts;
+  std::erase(others, brief.leader);
+  const std::size_t count = output.path.empty() ? 0 : std::min(most_deputies, others.size());
+  for (std::size_t i = count; i > 0; --i) brief.deputies.push_back(others[i * others.size() / count - 1]);
+  return brief;
+}
+
+class Watcher {
+ public:
+  Watcher(const JobPlan& plan, const JobOutput& output, Line& line, Targets targets, const Brief& brief)
+      : plan_(plan),
+        output_(output),
+        line_(line),
+        brief_(brief),
+        fleet_(std::move(targets), plan.launch, brief),
+        heartbeat_(brief.leader, brief.beat, Clock::now()) {}
+
+  void check(Clock::duration limit) {
+    Survey survey(plan_.question);
+    const auto add = [&](const std::string& host, Snapshot node) { survey.add(host, std::move(node)); };
+    for (Absence& absence : fleet_.gather(limit, add, [](auto, auto) { return true; })) survey.add(std::move(absence));
+    const Report report = survey.report();
+    at_start_ = report.findings;
+    line_.send(watch_note::checked, to_json(report));
+  }
+
+  /// Returns whether the job failed.
+  bool watch() {
+    last_output_ = Clock::now();
+    const bool has_duties = beats() || plan_.run.stall;
+    while (!job_failed_ && line_.is_open()) {
+      take_orders(has_duties ? next_round_ : Clock::time_point::max());
+      if (job_failed_) break;
+      fleet_.listen(0s, {});
+      keep_time();
+      watch_output();
+    }
+    return job_failed_.value_or(false);
+  }
+
+  /// Asks each node for a new snapshot, and waits for those that live.
+  void look() {
+    Survey survey(plan_.question);
+    activity_ = {};
+    const auto add = [&](const std::string& host, Snapshot node) {
+      activity_.add(host, node);
+      survey.add(host, std::move(node));
+    };
+    const auto awaited = [&](const Fleet::Node& node) {
+      return node.present && !node.answered && !heartbeat_.is_lost(node.host);
+    };
+    const auto started = Clock::now();
+    const auto patience = std::max(brief_.probe_timeout, beats_until_lost * brief_.beat) + 2s;
+    fleet_.tell(wire::order::look);
+    while (std::ranges::any_of(fleet_.nodes(), awaited) && Clock::now() - started < (hurried_ ? 1s : patience)) {
+      fleet_.listen(50ms, add);
+      keep_time();
+      take_orders(Clock::now());
+    }
+    std::vector<Finding> news = survey.report().findings;
+    std::erase_if(news, [&](const Finding& finding) { return !is_news(finding); });
+    // A look that was cut short does not clear what an earlier one found.
+    if (!news.empty() || std::ranges::all_of(fleet_.nodes(), &Fleet::Node::answered)) new_findings_ = std::move(news);
+  }
+
+  Report report(std::string subject) const {
+    Report report{.subject = std::move(subject)};
+    if (auto lost = heartbeat_.finding(Clock::now())) report.findings.push_back(std::move(*lost));
+    report.findings.insert(report.findings.end(), new_findings_.begin(), new_findings_.end());
+    if (stall_) report.findings.push_back(*stall_);
+    return report;
+  }
+
+ private:
+  bool beats() const { return brief_.beat > 0ms; }
+
+  void take_orders(Clock::time_point until) {
+    const auto note = line_.receive(until);
+    if (!note) return;
+    if (note->kind == watch_note::hurry) {
+      hurried_ = true;
+    } else {
+      job_failed_ = note->kind == watch_note::failed;
+    }
+  }
+
+  bool is_news(const Finding& finding) const {
+    if (finding.severity == Severity::info || finding.scope != Scope::node || finding.id.starts_with("cluster.")) {
+      return false;
+    }
+    const auto old = std::ranges::find(at_start_, finding.id, &Finding::id);
+    const auto was_known = [&](const Place& place) { return place == old->where || has(old->also, place); };
+    return old == at_start_.end() || !was_known(finding.where) || !std::ranges::all_of(finding.also, was_known);
+  }
+
+  /// Does nothing until a beat is due.
+  void keep_time() {
+    const auto now = Clock::now();
+    if (now < next_round_) return;
+    next_round_ = now + (beats() ? brief_.beat : 1s);
+    if (!beats()) return;
+    const Heartbeat::Change change = heartbeat_.update(fleet_.nodes(), now);
+    // A lost node clogs the launcher's input in the end, and no deputy should take that for our death.
+    fleet_.tell(heartbeat_.all_well() ? wire::order::tick : wire::order::rest);
+    if (!change.back.empty()) line_.send(watch_note::news, format("heard from {} again.", host_ranges(change.back)));
+    if (job_failed_) return;
+    if (change.any_lost) line_.send(watch_note::alarm, to_json(report("the job has lost a node")));
+    // At the end of a job the scheduler ends our launch first, which is no news.
+    const bool unwatched = std::ranges::none_of(fleet_.nodes(), &Fleet::Node::present) && heartbeat_.all_well();
+    if (unwatched && ++unwatched_beats_ == 2 * beats_until_lost) {
+      line_.send(watch_note::news, "the heartbeat has ended, so a lost node would go unnoticed.");
+    }
+  }
+
+  void watch_output() {
+    if (!plan_.run.stall) return;
+    if (const std::uint64_t bytes = output_.bytes_so_far(); bytes != bytes_seen_) {
+      bytes_seen_ = bytes;
+      last_output_ = Clock::now();
+      // A job that is being killed prints too, so only output that it outlives lifts a stall.
+      if (stall_ && !resumed_) resumed_ = last_output_;
+    }
+    if (resumed_ && !hurried_ && Clock::now() - *resumed_ > std::min<Clock::duration>(*plan_.run.stall / 2, 60s)) {
+      stall_.reset();
+      resumed_.reset();
+      line_.send(watch_note::news, "the job's output has resumed.");
+    }
+    if (stall_ || !heartbeat_.all_well() || Clock::now() - last_output_ < *plan_.run.stall) return;
+    look();
+    if (!heartbeat_.all_well() || job_failed_ || output_.bytes_so_far() != bytes_seen_) return;
+    stall_ = activity_.finding(Clock::now() - last_output_);
+    line_.send(watch_note::alarm, to_json(report("the job's output has stopped")));
+  }
+
+  const JobPlan& plan_;
+  const JobOutput& output_;
+  Line& line_;
+  Brief brief_;
+  Fleet fleet_;
+  Heartbeat heartbeat_;
+  std::vector<Finding> at_start_;
+  std::vector<Finding> new_findings_;
+  GpuActivity activity_;
+  std::optional<Finding> stall_;
+  std::optional<Clock::time_point> resumed_;
+  std::uint64_t bytes_seen_ = 0;
+  Clock::time_point last_output_;
+  Clock::time_point next_round_;
+  int unwatched_beats_ = 0;
+  /// Set once the job has ended.
+  std::optional<bool> job_failed_;
+  bool hurried_ = false;
+};
+
+}  // namespace
+
+void watch_job(const JobPlan& plan, const JobOutput& output, Line& line) {
+  std::signal(SIGCHLD, SIG_DFL);
+  Targets targets = job_targets(plan, line);
+  const auto limit = plan.timeout.value_or(time_to_gather(targets, plan.launch));
+  const Brief brief = brief_for(plan, targets, output, limit);
+  Watcher watcher(plan, output, line, std::move(targets), brief);
+  watcher.check(limit);
+  if (watcher.watch()) watcher.look();
+  line.send(watch_note::verdict, to_json(watcher.report("")));
+}
+
+}  // namespace gpudoctor
