@@ -1,5 +1,6 @@
 #include "scan/stamp.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>

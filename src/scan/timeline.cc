@@ -24,13 +24,14 @@ bool outer_clocks_agree(std::span<const ScannedLog> logs) {
 void borrow_times(std::vector<Event>& events) {
   constexpr std::int64_t lines_ahead = 100;
   const Sighting* next = nullptr;
-  for (auto event = events.rbegin(); event != events.rend(); ++event) {
-    if (event->first.time.known()) {
-      next = &event->first;
-    } else if (next != nullptr && next->line - event->last.line <= lines_ahead &&
-               next->time.on_calendar() != event->from_kernel) {
-      event->first.time = event->last.time = next->time;
-      event->time_is_borrowed = true;
+  for (std::size_t i = events.size(); i-- > 0;) {
+    Event& event = events[i];
+    if (event.first.time.known()) {
+      next = &event.first;
+    } else if (next != nullptr && next->line - event.last.line <= lines_ahead &&
+               next->time.on_calendar() != event.from_kernel) {
+      event.first.time = event.last.time = next->time;
+      event.time_is_borrowed = true;
     }
   }
 }
