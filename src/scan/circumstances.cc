@@ -1,6 +1,18 @@
 #include "scan/circumstances.h"
 
+#include "scan/pattern.h"
+
 namespace gpudoctor {
+namespace {
+
+/// Signatures cannot look for progress on every line, as its words are everywhere.
+bool shows_progress(std::string_view line) {
+  static const Pattern progress(
+      R"((?i)\b(?:step|iter|iteration|epoch)\b[\W_]+\d+.*loss|\bloss\W+\d.*\b(?:step|epoch)\b)");
+  return progress.found_in(line);
+}
+
+}  // namespace
 
 Circumstances::Circumstances(std::span<const ScannedLog> logs, bool several_hosts) {
   std::set<std::string_view> nccl_versions;
@@ -13,6 +25,10 @@ Circumstances::Circumstances(std::span<const ScannedLog> logs, bool several_host
         anywhere_.insert(name);
         if (name == clue::nccl_version) nccl_versions.insert(event.captured("version"));
       }
+    }
+    const auto& ending = logs[log].ending;
+    if (ending && extent(log, clue::uncaught).last == 0 && shows_progress(ending->text)) {
+      by_log_[{log, clue::progress}].lines.last = ending->line.value_or(0);
     }
   }
   if (several_hosts) anywhere_.insert(clue::multi_node);
@@ -41,7 +57,8 @@ bool Circumstances::was_survived(std::size_t log, const Event& event) const {
   const Extent failures = extent(log, clue::failure);
   const std::int64_t progress = extent(log, clue::progress).last - look_back;
   if (event.last.line < progress && failures.first > progress) return true;
-  return extent(log, clue::finished).last > 0 && failures.last < event.first.line;
+  const bool carried_on = extent(log, clue::carried_on).last > event.last.line && extent(log, clue::uncaught).last == 0;
+  return (carried_on || extent(log, clue::finished).last > 0) && failures.last < event.first.line;
 }
 
 bool Circumstances::is_during_boot(std::size_t log, const Event& event) const {

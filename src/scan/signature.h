@@ -46,6 +46,8 @@ struct Signature {
 namespace clue {
 inline constexpr std::string_view failure = "failure";
 inline constexpr std::string_view finished = "finished";
+inline constexpr std::string_view carried_on = "carried_on";
+inline constexpr std::string_view uncaught = "uncaught";
 inline constexpr std::string_view progress = "progress";
 inline constexpr std::string_view boot = "boot";
 inline constexpr std::string_view timeout = "timeout";
