@@ -31,10 +31,13 @@ bool torch_rank(Cursor& c, Prefix& prefix) {
   return true;
 }
 
-/// "[1,3]<stderr>:", or Horovod's "[3]<stderr>:".
+/// "[1,3]<stderr>:", Open MPI 5's "[prterun-node01-4410@1,3]<stderr>:", or Horovod's "[3]<stderr>:".
 bool mpi_tag(Cursor& c, Prefix& prefix) {
   int rank = 0;
-  if (!c.take("[") || !c.take_number(rank) || (c.take(",") && !c.take_number(rank))) return false;
+  if (!c.take("[")) return false;
+  // The host in the job's name is the launcher's.
+  if (is_letter(c.next()) && (c.take_while(is_name_character).empty() || !c.take("@"))) return false;
+  if (!c.take_number(rank) || (c.take(",") && !c.take_number(rank))) return false;
   if (!c.take("]<std") || !c.take_through(">:", 8)) return false;
   prefix.rank = rank;
   return true;
@@ -109,6 +112,10 @@ bool bracketed_time(Cursor& c, Prefix& prefix) {
   if (!stamp && (stamp = take_seconds(c)) && c.next() != ']') return false;
   if (!stamp || !c.take_through("]", 60)) return false;
   set_time(prefix, *stamp);
+  // The journal's short-monotonic form. Other senders look like a driver and its device.
+  if (Cursor ahead = c; ahead.take(" ") && !ahead.take_while(is_name_character).empty() && ahead.take(" kernel:")) {
+    syslog_sender(c, prefix);
+  }
   return true;
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "model/input_error.h"
+#include "scan/gzip.h"
 #include "scan/utf16.h"
 #include "text/format.h"
 #include "text/strings.h"
@@ -19,13 +20,14 @@ using namespace std::string_view_literals;
 struct Wrapper {
   std::size_t offset;
   std::string_view magic;
+  /// Null for gzip, which zlib reads.
   int (*enable)(archive*);
   bool has_members;
 };
 
 /// libarchive's own detection takes a log that starts with NULs for an empty tar file, and may run programs.
 constexpr std::array wrappers = {
-    Wrapper{0, "\x1f\x8b\x08", archive_read_support_filter_gzip, false},
+    Wrapper{0, "\x1f\x8b\x08", nullptr, false},
     Wrapper{0, "\xfd\x37zXZ\0"sv, archive_read_support_filter_xz, false},
     Wrapper{0, "\x28\xb5\x2f\xfd", archive_read_support_filter_zstd, false},
     Wrapper{4, "1AY&SY", archive_read_support_filter_bzip2, false},
@@ -59,6 +61,7 @@ class Archive {
 
   /// The path of the next plain file.
   std::optional<std::string> next_file() {
+    block_ = {};
     while (true) {
       archive_entry* entry = nullptr;
       const int status = archive_read_next_header(handle_.get(), &entry);
@@ -71,9 +74,18 @@ class Archive {
   }
 
   std::size_t read(char* into, std::size_t capacity) {
-    // libarchive drops what a failing call had already unpacked, so ask for little at a time.
-    const la_ssize_t size = archive_read_data(handle_.get(), into, std::min(capacity, buffer_.size()));
-    if (size < 0) fail();
+    // Block by block, as archive_read_data drops what it had already unpacked when it fails. Holes are left out.
+    while (block_.empty()) {
+      const void* bytes = nullptr;
+      std::size_t size = 0;
+      la_int64_t offset = 0;
+      const int status = archive_read_data_block(handle_.get(), &bytes, &size, &offset);
+      if (status == ARCHIVE_EOF) return 0;
+      if (status != ARCHIVE_OK) fail();
+      block_ = {static_cast<const char*>(bytes), size};
+    }
+    const std::size_t size = block_.copy(into, capacity);
+    block_.remove_prefix(size);
     return size;
   }
 
@@ -97,6 +109,7 @@ class Archive {
 
   const Read& source_;
   std::vector<char> buffer_ = std::vector<char>(64 << 10);
+  std::string_view block_;
   std::string source_error_;
   std::unique_ptr<archive, int (*)(archive*)> handle_;
 };
@@ -143,6 +156,10 @@ class Unpacker {
 
   void open_wrapped(const std::string& name, int depth, const Wrapper& wrapper, const Read& source) {
     if (depth == deepest_nesting) throw InputError(format("it is packed more than {} layers deep", deepest_nesting));
+    if (wrapper.enable == nullptr) {
+      const Read unpacked = decode_gzip(source);
+      return open(name, depth + 1, [&](char* into, std::size_t capacity) { return spend(unpacked(into, capacity)); });
+    }
     Archive layer(wrapper, source);
     while (!exhausted_) {
       const auto member = layer.next_file();

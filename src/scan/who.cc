@@ -29,11 +29,33 @@ std::optional<int> rank_in_name(std::string_view name) {
   return cursor.take_number(rank, 1, 6) ? std::optional(rank) : std::nullopt;
 }
 
+/// "gpt2.log" and "seed42.out" are named after the experiment.
+bool names_an_experiment(std::string_view word) {
+  constexpr std::array stems = {"gpt",   "llama", "qwen", "gemma", "mistral", "bert",  "resnet", "vgg",   "yolov",
+                                "model", "exp",   "seed", "fold",  "stage",   "phase", "trial",  "sweep", "experiment"};
+  return has(stems, Cursor{word}.take_while(is_letter));
+}
+
+/// "sosreport-HOST[-CASE]-2025-02-11-abcdefg". Only a host that the logs name tells where a case number starts.
+std::string host_of_sosreport(std::string_view folder, const std::set<std::string>& known) {
+  constexpr std::ptrdiff_t date_and_code = 4;
+  const auto parts = words(folder, "-");
+  if (std::ssize(parts) < 2 + date_and_code || parts.front() != "sosreport") return "";
+  const std::string_view year = parts.end()[-date_and_code];
+  if (year.size() != 4 || !parse_integer(year)) return "";
+  const std::string_view name(parts[1].data(), year.data() - 1);
+  const std::string without_case(name.substr(0, name.rfind('-')));
+  return !known.contains(std::string(name)) && known.contains(without_case) ? without_case : std::string(name);
+}
+
 /// "node07.dmesg.log", "dmesg/node07.log", "dmesg-node07.txt" and "node07/dmesg".
 std::string host_in_path(std::string_view path, const std::set<std::string>& known) {
   constexpr std::array kinds = {"dmesg", "journal", "syslog", "kern", "messages", "nvidia-smi", "fabricmanager"};
   const auto folders = words(path, "/");
   if (folders.empty()) return "";
+  for (const std::string_view folder : folders) {
+    if (std::string host = host_of_sosreport(folder, known); !host.empty()) return host;
+  }
   auto parts = words(folders.back(), "._");
   for (std::string_view& part : parts) {
     for (const std::string_view kind : kinds) {
@@ -50,7 +72,9 @@ std::string host_in_path(std::string_view path, const std::set<std::string>& kno
   if (parts.size() > 2 && has(kinds, parts[1]) && !has(kinds, parts[0]) && is_letter(parts[0][0])) {
     return std::string(parts[0]);
   }
-  const auto is_plain_host = [](std::string_view word) { return looks_like_host(word) && is_digit(word.back()); };
+  const auto is_plain_host = [](std::string_view word) {
+    return looks_like_host(word) && is_digit(word.back()) && !names_an_experiment(word);
+  };
   if (is_plain_host(parts[0])) return std::string(parts[0]);
   if (!has(kinds, parts[0])) return "";
   if (parts.size() > 1 && is_plain_host(parts[1])) return std::string(parts[1]);

@@ -85,6 +85,23 @@ class Input(NodeTest):
             [os.path.basename(gap["what"]) for gap in report.json["not_checked"]], ["core", "dangling", "cut.gz"]
         )
 
+    def test_a_cut_archive_is_read_up_to_the_cut(self):
+        for steps in (1, 20_000):
+            log = b"".join(b"step %d\n" % step for step in range(steps)) + LOG + os.urandom(4000).hex().encode()
+            forms = {
+                "gzip": gzip.compress(log)[:-1000],
+                "tar": tar({"log": log})[: len(log) - 1000],
+                "tar.gz": gzip.compress(tar({"log": log}))[:-1000],
+                "zip": zipped({"log": log})[:-1000],
+            }
+            for name, content in forms.items():
+                with self.subTest(name, steps=steps):
+                    report = explain("-", given=content).expect("fault", "gpu.fell_off_bus")
+                    self.assertIn("to its end", report.json["not_checked"][0]["how"])
+
+    def test_a_gzip_file_that_is_still_being_written(self):
+        explain("-", given=gzip.compress(b"step\n" * 200 + LOG)[:-8]).expect("fault", "gpu.fell_off_bus")
+
     def test_an_empty_log_is_named_as_such(self):
         self.assertEqual(explain("-").expect("ok").json["not_checked"][0]["how"], "it is empty")
 
@@ -98,6 +115,32 @@ class Input(NodeTest):
         for _ in range(9):
             deep = tar({"a": deep})
         gpudoctor("explain", "-", given=deep).expect_refusal("8 layers")
+
+
+class Who(NodeTest):
+    def test_hosts_in_file_names(self):
+        for path, host in (
+            ("node07.log", "node07"),
+            ("gpt2.log", None),
+            ("resnet50.out", None),
+            ("sosreport-gpu-a-07-2025-02-11-abcdefg/sos_commands/kernel/dmesg", "gpu-a-07"),
+        ):
+            with self.subTest(path):
+                self.assertEqual(explain("-", given=tar({path: LOG})).cause["where"].get("host"), host)
+
+    def test_a_case_number_is_no_part_of_a_host(self):
+        report = "sosreport-node07-0412345-2025-02-11-abcdefg"
+        messages = b"Feb 11 03:00:00 node07 kernel: nvidia: loading out-of-tree module taints kernel.\n"
+        packed = tar({f"{report}/sos_commands/kernel/dmesg": LOG, f"{report}/var/log/messages": messages})
+        explain("-", given=packed).expect("fault", "gpu.fell_off_bus", host="node07")
+
+    def test_the_journal_with_seconds_since_boot(self):
+        log = b"[  912.100000] atlas kernel: NVRM: Xid (PCI:0000:5d:00): 79, GPU has fallen off the bus.\n"
+        explain("-", given=log).expect("fault", "gpu.fell_off_bus", host="atlas")
+
+    def test_the_tag_of_open_mpi_5(self):
+        log = b"[prterun-login1-4410@1,12]<stderr>: torch.OutOfMemoryError: CUDA out of memory.\n"
+        explain("-", given=log).expect("fault", "cuda.out_of_memory", rank=12, host=None)
 
 
 class Options(NodeTest):
