@@ -12,6 +12,8 @@ const Cause& case_for(const Snapshot& node, const LockedMemory& limit) {
   if (limit.hard_bytes.value_or(ample_bytes) >= ample_bytes) return cause::rdma_memlock_limit_soft;
   if (variable(node, "KUBERNETES_SERVICE_PORT")) return cause::rdma_memlock_limit_kubernetes;
   if (variable(node, "SLURM_JOB_ID")) return cause::rdma_memlock_limit_slurm;
+  // Apptainer sets this too. Its containers inherit the limit of the shell.
+  if (variable(node, "SINGULARITY_NAME")) return cause::rdma_memlock_limit_login;
   return in_container(node) ? cause::rdma_memlock_limit_container : cause::rdma_memlock_limit_login;
 }
 

@@ -40,6 +40,7 @@ constexpr std::array stored_variables = {
     "RDMAV_DRIVERS",
     "IBV_DRIVERS",
     "KUBERNETES_SERVICE_PORT",
+    "SINGULARITY_NAME",
 };
 
 Snapshot blank_snapshot(const Plan& plan) {

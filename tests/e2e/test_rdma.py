@@ -212,6 +212,13 @@ class Jobs(NodeTest):
         node = replace(hgx(), memlock="65536", environment={"SLURM_JOB_ID": "7"})
         self.check_and_replay(node).expect("fault", "rdma.memlock_limit").expect_finding("rdma.memlock_limit", "slurmd")
 
+    def test_locked_memory_under_apptainer_is_that_of_the_login(self):
+        live = self.up(replace(hgx(), memlock="65536", container=True))
+        live.check("rdma").expect_finding("rdma.memlock_limit", "docker run")
+        live.check("rdma", environment={"SINGULARITY_NAME": "a.sif"}).expect_finding(
+            "rdma.memlock_limit", "limits.conf"
+        )
+
     def test_neither_peermem_nor_dmabuf(self):
         node = replace(hgx(), moved={"sys/module/nvidia_peermem": None})
         self.check(node).expect("ok")
