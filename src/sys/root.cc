@@ -96,7 +96,7 @@ Reading<std::string> Root::resolve(std::string_view path) const {
   Strings pending;
   const auto push = [&](std::string_view more) {
     const auto parts = words(more, "/");
-    for (auto part = parts.rbegin(); part != parts.rend(); ++part) pending.emplace_back(*part);
+    for (auto i = parts.size(); i > 0; --i) pending.emplace_back(parts[i - 1]);
   };
   push(path);
   std::string resolved;
