@@ -53,7 +53,11 @@ def survey(program: str, folder: Path) -> tuple[float, float, int]:
 
 def comparison(program: str, folder: Path) -> bool:
     write_snapshots(program, folder, 10_000)
-    few, (many, memory, lines) = survey(program, folder / "saved/0")[0], survey(program, folder / "saved")
+    # The ten thousands, half before and half after the whole, so that both sides meet the same load on the machine.
+    thousands = [survey(program, folder / f"saved/{part}")[0] for part in range(5)]
+    many, memory, lines = survey(program, folder / "saved")
+    thousands += [survey(program, folder / f"saved/{part}")[0] for part in range(5, 10)]
+    few = sum(thousands) / len(thousands)
     ratio = many / few
     return all(
         [

@@ -35,7 +35,10 @@ Targets over_mpirun(Strings hosts, const LaunchSettings& settings, Clock::durati
     const std::string list = join(group, ",");
     const Strings placement = open_mpi ? Strings{"--host", list, "--map-by", "node", "--bind-to", "none"}
                                        : Strings{"-hosts", list, "-ppn", "1"};
-    return command_line("mpirun", settings, {{"-n", std::to_string(group.size())}, placement, remote});
+    Strings line = command_line("mpirun", settings, {{"-n", std::to_string(group.size())}, placement, remote});
+    // Under Slurm, mpirun starts a step, for which the job's own would otherwise wait.
+    line.insert(line.begin(), {"env", "SLURM_OVERLAP=1"});
+    return line;
   };
   return {{.name = LauncherName::mpirun,
            .command = command,

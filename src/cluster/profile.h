@@ -15,7 +15,7 @@ struct Build {
   std::string adapter_model;
   int gpus = 0;
   int adapters = 0;
-  auto operator<=>(const Build&) const = default;
+  auto operator<=>(const Build&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
 };
 
 /// Something that like nodes should agree on.
@@ -26,7 +26,7 @@ struct Property {
   std::string value;
   /// The field of the snapshot.
   std::string source;
-  auto operator<=>(const Property&) const = default;
+  auto operator<=>(const Property&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
 };
 
 struct Profile {
@@ -34,7 +34,7 @@ struct Profile {
   std::string gpu_name;
   /// Those that could be read, the weightiest first.
   std::vector<Property> properties;
-  auto operator<=>(const Profile&) const = default;
+  auto operator<=>(const Profile&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
 };
 
 /// Takes the fields that are declared `uniform`, and the counts and rates of devices. A count or rate that the

@@ -18,7 +18,7 @@ struct NumberedName {
   /// With it first, 9 sorts before 10, and 08-09 stay together.
   std::size_t width;
   std::string_view number;
-  auto operator<=>(const NumberedName&) const = default;
+  auto operator<=>(const NumberedName&) const = default;  // NOLINT(modernize-use-nullptr): a fault of clang-tidy 14
 };
 
 NumberedName cut(std::string_view name) {

@@ -6,7 +6,7 @@ import unittest
 
 import lab
 import slurm_lab
-from harness import PROGRAM
+from harness import PROGRAM, Report, gpudoctor
 from slurm_lab import Cluster, Job
 from virtual_node.node import hgx
 
@@ -81,6 +81,16 @@ class LivingNodes(unittest.TestCase):
         self.overdue.explain().expect("fault", "job.time_limit")
 
 
+class Preemption(unittest.TestCase):
+    def test_it_is_told_though_the_requeue_has_wiped_the_state(self):
+        urgent = "PartitionName=urgent Nodes=ALL PriorityTier=9 State=UP"
+        cluster = Cluster(f"PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n{urgent}")
+        self.addCleanup(cluster.close)
+        job = cluster.submit_wrapped(FOREVER, "", "--requeue", "--exclusive")
+        cluster.submit("true", "--partition=urgent", "--exclusive")
+        job.report().expect("fault", "job.preempted")
+
+
 class DyingNodes(unittest.TestCase):
     def start(self, configuration: str = "SlurmdTimeout=300") -> Job:
         """By default Slurm takes minutes to notice, so what is told here comes from the heartbeat."""
@@ -111,6 +121,7 @@ class DyingNodes(unittest.TestCase):
         self.break_node(job, "kill-node", "n1")
         time.sleep(3)  # The second deputy's turn.
         self.assertEqual(job.output().count("job.node_failure"), 1)
+        Report(gpudoctor("explain", "--json", job.output_file)).expect("fault", "job.node_failure", host="n1")
         self.assertEqual(list(self.cluster.folder.rglob("pwned")), [])
 
     def test_a_frozen_node_is_told_and_may_come_back(self):
@@ -119,6 +130,7 @@ class DyingNodes(unittest.TestCase):
         self.cluster.control("heal-node", "n3")
         job.wait_for_output("heard from n3 again")
         self.assertEqual(job.field("JobState"), "RUNNING")
+        Report(gpudoctor("explain", "--json", job.output_file)).expect("ok")
 
     def test_a_deputy_that_is_cut_off_does_not_blame_the_batch_host(self):
         job = self.start()
