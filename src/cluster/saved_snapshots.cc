@@ -1,6 +1,7 @@
 #include "cluster/saved_snapshots.h"
 
 #include <filesystem>
+#include <memory_resource>
 
 #include "knowledge/causes.h"
 #include "model/input_error.h"
@@ -48,7 +49,9 @@ Strings files_named(const Strings& paths) {
 
 void add_saved_snapshots(const Strings& paths, Survey& survey, const Progress& progress) {
   const Strings files = files_named(paths);
-  std::map<std::string, std::string> file_of_host;
+  // Scattered among each snapshot's short-lived allocations, these would slow the parsing of every later one.
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::map<std::pmr::string, std::size_t> file_of_host(&arena);
   std::string first_error;
   bool wanted = true;
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -68,9 +71,9 @@ void add_saved_snapshots(const Strings& paths, Survey& survey, const Progress& p
       continue;
     }
     const std::string host = node.host.name.or_empty().empty() ? stem : *node.host.name;
-    if (const auto [earlier, is_new] = file_of_host.try_emplace(host, source); !is_new) {
+    if (const auto [earlier, is_new] = file_of_host.emplace(host, i); !is_new) {
       throw InputError(
-          format("{} and {} are both snapshots of {}. Give one for each node.", earlier->second, source, host));
+          format("{} and {} are both snapshots of {}. Give one for each node.", files[earlier->second], source, host));
     }
     survey.add(host, std::move(node));
   }
