@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 /// This host as the list spells it.
 std::string own_name_among(const Strings& hosts) {
-  const std::string own = this_host();
+  std::string own = this_host();
   if (has(hosts, own)) return own;
   const auto found = std::ranges::find(hosts, short_host_name(own), short_host_name);
   return found != hosts.end() ? *found : own;
