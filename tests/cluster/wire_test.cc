@@ -37,7 +37,7 @@ TEST(Wire, CopiesRepairLinesThatWereMixed) {
   for (const char* name : {"n1", "n2", "n3"}) {
     sent[name] = {name + to_json(test::hgx())};
     const std::string once = join(snapshot_lines(name, 1, sent[name][0]), "");
-    streams.push_back(once + once + once);
+    streams.push_back(join({once, once, once}, ""));
   }
   std::string mixed;
   while (!std::ranges::all_of(streams, &std::string::empty)) {
