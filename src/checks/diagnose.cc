@@ -57,6 +57,14 @@ Findings examine(const Snapshot& node, Area area, const Expectations& expected) 
   return findings;
 }
 
+/// An adapter's PCIe link limits its ports, so a question about RDMA covers it.
+void count_adapter_links_as_rdma(const Areas& areas, std::vector<Observation>& observations) {
+  if (has(areas, Area::pcie)) return;
+  for (Observation& observation : observations) {
+    if (observation.area == Area::pcie && observation.noun == "adapter") observation.area = Area::rdma;
+  }
+}
+
 void keep_what_bears_on(const Areas& areas, std::vector<Observation>& observations) {
   const bool about_gpus = std::ranges::any_of(areas, needs_gpu_driver);
   const auto explanations = explain_each(observations);
@@ -107,6 +115,7 @@ Report diagnose(const Snapshot& node, const Question& question) {
   }
   weigh_kernel_log(node, question.since, observations);
   report.silenced = apply_policy(question.policy, observations);
+  count_adapter_links_as_rdma(question.areas, observations);
   keep_what_bears_on(question.areas, observations);
   for (AreaResult& row : report.checks) row.status = status_of(row, node, observations);
   report.findings = correlate(observations);

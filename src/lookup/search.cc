@@ -49,7 +49,8 @@ int score_of(const LookupEntry& entry, const Strings& stems) {
   int score = entry.code ? 0 : 1;
   for (const std::string& stem : stems) {
     const auto* text = std::ranges::find_if(texts, [&](const std::string& it) { return contains(it, ' ' + stem); });
-    if (text == texts.end()) return 0;
+    // Patterns and commands are full of numbers that are no codes.
+    if (text == texts.end() || (text == &texts.back() && parse_integer(stem))) return 0;
     score += weights.at(text - texts.begin());
   }
   return score;
@@ -60,8 +61,13 @@ int score_of(const LookupEntry& entry, const Strings& stems) {
 std::vector<LookupEntry> search_entries(const Strings& words) {
   Strings stems;
   for (const std::string& word : words) {
-    if (!has(idle_words, word)) stems.emplace_back(stem_of(word));
+    // A name with a dot is meant as a cause id, and a slip in it gets a suggestion.
+    for (const std::string_view part : gpudoctor::words(word, contains(word, ".") ? "" : "_")) {
+      if (!has(idle_words, part)) stems.emplace_back(stem_of(part));
+    }
   }
+  // One program ends a message with "error" where another does not.
+  if (stems.size() > 2 && stems.back() == "error") stems.pop_back();
   if (stems.empty()) return {};
   std::multimap<int, LookupEntry, std::greater<>> ranked;
   const auto consider = [&](LookupEntry entry) {

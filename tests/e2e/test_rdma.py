@@ -84,6 +84,11 @@ class Ports(NodeTest):
         node.adapters[4].rate = "100 Gb/sec (1X NDR)"
         self.check(node).expect("warning", "rdma.port_slow", device="mlx5_4").expect_finding("rdma.port_slow", "1 lane")
 
+    def test_an_adapter_with_a_narrow_pcie_link(self):
+        node = hgx()
+        node.adapters[4].width = 8
+        self.check(node, "rdma").expect("warning", "pcie.link_degraded", pci=node.adapters[4].pci)
+
     def test_error_counters(self):
         node = hgx()
         node.adapters[2].counters = {"link_downed": 212}

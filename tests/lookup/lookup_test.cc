@@ -94,6 +94,9 @@ TEST(Lookup, TakesNoOtherNumberForACode) {
 TEST(Lookup, SearchesByWordsAndListsAnArea) {
   EXPECT_THAT(labels("fallen off the bus"), testing::StartsWith("gpu.fell_off_bus"));
   EXPECT_THAT(labels("collective timeout"), testing::StartsWith("nccl.watchdog_timeout"));
+  EXPECT_THAT(labels("ibv_reg_mr"), testing::HasSubstr("rdma.memlock_limit"));
+  EXPECT_THAT(labels("ibv_modify_qp"), testing::StartsWith("rdma.qp_modify_failed"));
+  EXPECT_THAT(labels("RETRY EXCEEDED ERROR"), testing::StartsWith("rdma.wc.retry_exceeded"));
   EXPECT_THAT(labels("rdma.wc"), testing::StartsWith("rdma.wc.flushed, rdma.wc.local_length"));
   EXPECT_EQ(look_up("wc").matches.size(), 24U);
   EXPECT_EQ(look_up("").matches.size(), cause_ids().size());
