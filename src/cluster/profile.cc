@@ -42,7 +42,7 @@ std::string in_words(const T& value, std::string_view field) {
   } else if constexpr (NamedEnum<T>) {
     return std::string(name_of(value));
   } else if constexpr (std::is_same_v<T, bool>) {
-    return value ? "on" : "off";
+    return value ? "enabled" : "disabled";
   } else if constexpr (std::is_integral_v<T>) {
     if (field.ends_with("_bytes")) return byte_size(value);
     return field.ends_with("_mw") ? format("{} W", value / 1000) : format("{}", value);

@@ -50,8 +50,8 @@ TEST(Survey, NamesTheNodeThatDiffersInAUniformField) {
       {"kernel 6.99", set_kernel},
       {"power limit 123 W and", [](Snapshot& node) { node.gpus[5].power_limit_mw = 123'000; }},
       {"VBIOS", [](Snapshot& node) { node.gpus[0].vbios = "1.2"; }},
-      {"ECC mode off", [](Snapshot& node) { node.gpus[0].memory.ecc_enabled = false; }},
-      {"MIG mode off and on", [](Snapshot& node) { enable_mig(node.gpus[0], 1); }},
+      {"ECC mode disabled", [](Snapshot& node) { node.gpus[0].memory.ecc_enabled = false; }},
+      {"MIG mode disabled and enabled", [](Snapshot& node) { enable_mig(node.gpus[0], 1); }},
       {"locked-memory limit 4 GiB", [](Snapshot& node) { node.rdma.locked_memory = LockedMemory{Count{4} << 30}; }},
   };
   for (const auto& change : changes) {

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import PROGRAM, NodeTest, Report, gpudoctor
-from virtual_node.node import L40S, cards, hgx
+from virtual_node.node import H100_PCIE, L40S, cards, hgx
 
 KUBECTL = """
 case "$*" in
@@ -35,6 +35,13 @@ class SavedSnapshots(NodeTest):
             {finding["evidence"][0]["text"] for finding in report.alarms},
             {"n4: active RDMA ports 7, against 8 on 4 others", "n5: RDMA rate 200 Gb/s, against 400 Gb/s on 4 others"},
         )
+
+    def test_a_mode_that_differs_is_worded_plainly(self):
+        odd = cards(H100_PCIE, 1, "n3")
+        odd.gpus[0].mig = True
+        folder = self.save(cards(H100_PCIE, 1, "n1"), cards(H100_PCIE, 1, "n2"), odd)
+        report = Report(gpudoctor("cluster", "--json", "--from", folder))
+        report.expect_finding("cluster.odd_one_out", "n3: MIG mode enabled, against disabled on 2 others")
 
     def test_one_damaged_file_hides_no_other_and_is_not_called_healthy(self):
         folder = self.save(cards(L40S, 1, "n1"), cards(L40S, 1, "n2"))
