@@ -48,6 +48,8 @@ Brief brief_for(const JobPlan& plan, const Targets& targets, const JobOutput& ou
               .output = output.path,
               .report = plan.run.report.empty() ? "" : std::filesystem::absolute(plan.run.report).native(),
               .report_as_json = plan.report_as_json()};
+  // A deputy would replace the output, to which it has just appended.
+  if (std::error_code ignored; std::filesystem::equivalent(brief.report, output.path, ignored)) brief.report.clear();
   // From far apart in the list, as neighbours share a rack's power.
   Strings others = targets.hosts;
   std::erase(others, brief.leader);
@@ -80,8 +82,11 @@ class Watcher {
     last_output_ = Clock::now();
     const bool has_duties = beats() || plan_.run.stall;
     while (!job_failed_ && line_.is_open()) {
-      take_orders(has_duties ? next_round_ : Clock::time_point::max());
+      const auto due = std::max(next_round_, Clock::now());
+      take_orders(has_duties ? due : Clock::time_point::max());
       if (job_failed_) break;
+      // This process was stopped, as in a suspended job, so the job had no chance to print.
+      if (Clock::now() - due > 2s) last_output_ = Clock::now();
       fleet_.listen(0s, {});
       keep_time();
       watch_output();

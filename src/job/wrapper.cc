@@ -29,7 +29,25 @@ constexpr auto longest_scan = 10s;
 constexpr auto longest_when_terminated = 2500ms;
 constexpr auto grace_before_kill = 30s;
 
-bool is_request_to_end(int signal) { return has(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT}, signal); }
+/// One that we were started to ignore, as under nohup, the job ignores too.
+bool is_request_to_end(int signal) {
+  struct sigaction action {};
+  return has(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT}, signal) && sigaction(signal, nullptr, &action) == 0 &&
+         action.sa_handler != SIG_IGN;
+}
+
+/// As in `| head`, which is no failure.
+bool ended_as_reader_left(int status) {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE && poll(&output, 1, 0) > 0;
+}
+
+bool ends_within_line(const OutputRing& ring) {
+  if (ring.written() == 0) return false;
+  OutputRing::Cursor cursor{.position = ring.written() - 1};
+  std::string last;
+  return ring.read(cursor, last) && last != "\n";
+}
 
 class Wrapper {
  public:
@@ -95,7 +113,7 @@ class Wrapper {
   }
 
   void report_on(int status) {
-    const bool failed = status != 0 || kill_at_;
+    const bool failed = (status != 0 && !ended_as_reader_left(status)) || kill_at_;
     watcher_->line().send(failed ? watch_note::failed : watch_note::succeeded);
     if (failed) reader_->line().send(read_note::explain);
     Testimony testimony{.before = before_.findings};
@@ -111,6 +129,7 @@ class Wrapper {
                                                     : format("the job ended with status {}", WEXITSTATUS(status));
     Report report = failed || lost_node ? conclude(subject, std::move(testimony)) : before_;
     report.subject = subject;
+    if (plan_.json && ends_within_line(relays_.back().ring())) write_all(STDERR_FILENO, "\n");
     announcer_.save(report);
     if (failed || lost_node || plan_.json) announcer_.show(report);
     announcer_.flush();

@@ -53,6 +53,14 @@ std::string read_input(const std::string& path, std::size_t limit) {
 void write_output(const std::string& path, std::string_view content) {
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
+  // /dev/stdout may lead to a log, which a rename would wipe out.
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own {};
+    if (!exists || !S_ISREG(old.st_mode) || fstat(stream, &own) != 0) continue;
+    if (own.st_dev != old.st_dev || own.st_ino != old.st_ino) continue;
+    if (!write_all(stream, content)) fail("write", path, errno);
+    return;
+  }
   if (exists && !S_ISREG(old.st_mode)) {
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file.is_open() || !write_all(file.get(), content)) fail("write", path, errno);

@@ -100,6 +100,32 @@ class PlainCommand(NodeTest):
         job.stdout.read(10)
         job.stdout.close()
         self.assertEqual(job.wait(PATIENCE_S), -signal.SIGPIPE)
+        self.assertEqual(job.stderr.read(), b"")
+
+    def test_a_sigpipe_from_elsewhere_is_told(self):
+        self.assertIn(b"the job was ended by", self.finish(self.start("sh", "-c", "kill -PIPE $$"))[2])
+
+    def test_a_report_into_the_jobs_own_output_wipes_nothing_out(self):
+        log = self.work / "log"
+        for name in ("/dev/stdout", log):
+            with log.open("wb") as output:
+                self.finish(self.start("echo", "result", options=("--report", name), stdout=output))
+            self.assertTrue(log.read_text().startswith("result\nthe job ended with status 0"), log.read_text())
+
+    def test_the_json_report_starts_a_line(self):
+        for text in ("50%", "50%\n"):
+            errors = self.finish(self.start("sh", "-c", 'printf %s "$0" >&2', text, options=("--json",)))[2]
+            self.assertTrue(errors.startswith(b"50%\n{"), errors)
+
+    def test_a_hangup_under_nohup_is_not_blamed_for_a_later_failure(self):
+        def nohup():
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+        job = self.start("sh", "-c", "echo ready; read -r _; exit 3", preexec_fn=nohup)
+        job.stdout.readline()
+        job.send_signal(signal.SIGHUP)
+        self.assertEqual(self.finish(job, b"\n")[0], 3)
+        self.report().expect_no_finding("job.killed_by_signal")
 
     def test_what_the_job_leaves_running_keeps_its_output(self):
         job = self.start("sh", "-c", "(until [ -e go ]; do sleep 0.1; done; echo late) &")
@@ -156,6 +182,16 @@ class PlainCommand(NodeTest):
         time.sleep(0.5)
         self.assertEqual(self.finish(job, b"alive")[:2], (0, b"alive"))
         self.report().expect("ok")
+
+    def test_a_suspended_job_has_not_stalled(self):
+        job = self.start("sh", "-c", "echo ready; read -r _", options=("--stall", "4s", "--kill-on-fault"))
+        job.stdout.readline()
+        time.sleep(1.2)
+        os.killpg(job.pid, signal.SIGSTOP)
+        time.sleep(5)
+        os.killpg(job.pid, signal.SIGCONT)
+        time.sleep(1.5)
+        self.assertEqual(self.finish(job, b"\n"), (0, b"", b""))
 
 
 class PastJob(NodeTest):
