@@ -67,7 +67,7 @@ void check_hca(const Snapshot& node, const NcclFilter& filter, const Ports& port
   }
   Strings names;
   for (const Port& port : chosen.empty() ? best : chosen) names.push_back(port.name());
-  choice.better = "=" + join(names, ",");
+  choice.better = format("={}", join(names, ","));
   report(node, choice, findings);
 }
 

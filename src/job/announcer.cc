@@ -31,7 +31,7 @@ void Announcer::tell(std::string_view news) {
 void Announcer::warn(Report report) {
   report.subject = "gpudoctor: " + report.subject;
   // The job may have stopped in the middle of a line.
-  in_order([text = "\n" + to_text(report, plan_.text)] { write_all(STDERR_FILENO, text); });
+  in_order([text = format("\n{}", to_text(report, plan_.text))] { write_all(STDERR_FILENO, text); });
 }
 
 void Announcer::show(Report report) {

@@ -11,6 +11,7 @@
 #include "model/json.h"
 #include "report/text.h"
 #include "sys/files.h"
+#include "text/format.h"
 
 namespace gpudoctor {
 
@@ -52,7 +53,7 @@ void Deputy::speak(int output, Clock::duration silence) const {
                       .subject = format("gpudoctor on {}: the job has lost the node that runs its script", brief_.name),
                       .findings = {finding_on({brief_.leader}, lost)},
                       .exclude = brief_.leader};
-  write_all(output, "\n" + to_text(report, {}));
+  write_all(output, format("\n{}", to_text(report, {})));
   try {
     if (!brief_.report.empty())
       write_output(brief_.report, brief_.report_as_json ? to_json(report) : to_text(report, {}));
