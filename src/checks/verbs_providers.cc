@@ -90,6 +90,10 @@ void report_needless_providers(const Snapshot& node, Findings& findings) {
           .add(all_accounted_for ? cause::rdma_provider_unloadable_needless : cause::rdma_provider_unloadable_unsure)
           .with("file", files.size() > 2 ? count_of(std::ssize(files), "driver") : listing(files))
           .with("purpose", purpose_of(needless, needed));
+  if (!all_accounted_for) {
+    note.with("need", "is probably not needed")
+        .with("doubt", "An adapter here is of a kind that gpudoctor does not know.");
+  }
   if (!working.empty() && working == needed) {
     note.with("in_use", format(" The adapters here use {}, which {} there.", listing(working),
                                working.size() == 1 ? "is" : "are"));

@@ -68,8 +68,14 @@ Finding compose_finding(const std::vector<const Observation*>& alike) {
   const auto fill = [&](std::string_view text) { return fill_template(text, facts, devices.size() > 1); };
   finding.title = fill(cause.headline).value_or(fill(cause.title).value_or(""));
   finding.meaning = fill(cause.meaning).value_or("");
-  if (first.is_offline() && first.severity != Severity::info)
-    finding.title += describe_hosts_and_ranks(places, !contains(cause.headline, "{host}"));
+  if (first.is_offline() && first.severity != Severity::info) {
+    std::string whereabouts = describe_hosts_and_ranks(places, !contains(cause.headline, "{host}"));
+    // Where the peer is the subject, the places are only those that reported it.
+    if (cause.headline.starts_with("{peer}") && whereabouts.starts_with(" on ")) {
+      whereabouts.replace(0, whereabouts.find(' ', 1), ", as seen from");
+    }
+    finding.title += whereabouts;
+  }
   if (first.logged && first.logged->is_past) {
     finding.title = format("{} ({})", finding.title, finding.time);
     finding.meaning =

@@ -4,6 +4,7 @@
 
 #include "correlate/compose.h"
 #include "correlate/explanation.h"
+#include "correlate/incidents.h"
 #include "correlate/timing.h"
 
 namespace gpudoctor {
@@ -52,17 +53,20 @@ std::vector<Group> fold(const std::vector<Observation>& observations) {
     }
   }
 
+  const auto incidents = number_incidents(observations);
   std::vector<Group> groups;
-  std::map<std::tuple<int, Severity, std::string_view, std::string_view, Facts>, std::size_t> group_numbers;
+  std::map<std::tuple<int, Severity, std::string_view, std::string_view, Facts, std::size_t>, std::size_t>
+      group_numbers;
   for (std::size_t i = 0; i < observations.size(); ++i) {
     const Observation& observation = observations[i];
     // Chains in a log run every which way, and would scatter one symptom over several findings.
     const Observation* explanation =
         explanations[i] != nullptr && observation.is_offline() ? root_of(&observation) : explanations[i];
     const std::string_view caused_by = explanation != nullptr ? explanation->cause->id : "";
-    const auto [entry, is_new] = group_numbers.try_emplace(
-        {observation.cause->order, observation.severity, observation.noun, caused_by, observation.facts},
-        groups.size());
+    const auto [entry, is_new] =
+        group_numbers.try_emplace({observation.cause->order, observation.severity, observation.noun, caused_by,
+                                   observation.facts, caused_by.empty() ? incidents[i] : 0},
+                                  groups.size());
     if (is_new) groups.push_back({{}, role_of(observation, !caused_by.empty()), caused_by});
     Group& group = groups[entry->second];
     group.members.push_back(&observation);

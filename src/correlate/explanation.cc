@@ -1,6 +1,7 @@
 #include "correlate/explanation.h"
 
 #include "correlate/timing.h"
+#include "knowledge/causes.h"
 #include "knowledge/precedence.h"
 
 namespace gpudoctor {
@@ -22,8 +23,22 @@ bool is_within(Reach reach, const Observation& cause, const Observation& effect)
                                                : slot_of(cause.where.pci) == slot_of(effect.where.pci);
 }
 
+/// The lines of different processes arrive in any order, so between those only their own stamps are proof.
+bool surely_precedes(const Observation& a, const Observation& b) {
+  constexpr double margin = 2;
+  const bool may_be_one_process =
+      a.where.rank == b.where.rank && (a.where.host == b.where.host || a.where.host.empty() || b.where.host.empty());
+  if (may_be_one_process) return precedes(*a.logged, *b.logged);
+  return !a.logged->borrowed && !b.logged->borrowed && precedes(*a.logged, *b.logged, margin);
+}
+
 bool is_in_time(const Precedence& rule, const Observation& cause, const Observation& effect) {
   if (!cause.logged || !effect.logged) return true;
+  // In doubt, the exception is why the peer exited.
+  if (cause.cause == &cause::nccl_peer_exited && effect.cause == &cause::job_application_error &&
+      !surely_precedes(cause, effect)) {
+    return false;
+  }
   return !precedes(*effect.logged, *cause.logged, rule.late) && !long_before(*effect.logged, *cause.logged) &&
          (rule.lasting || !long_before(*cause.logged, *effect.logged));
 }

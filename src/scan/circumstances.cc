@@ -12,10 +12,35 @@ bool shows_progress(std::string_view line) {
   return progress.found_in(line);
 }
 
+/// A job's own error between quotation marks may be mere text, such as a model reads and writes.
+bool may_be_quotation(const Event& event) {
+  const Cause* cause = event.signature->cause;
+  if (cause == nullptr || cause->scope != Scope::process || cause->severity != Severity::fault) return false;
+  const std::string_view text = event.text;
+  std::size_t at = std::string_view::npos;
+  for (const std::string_view keyword : split(event.signature->keywords, '\n')) at = std::min(at, text.find(keyword));
+  return at != std::string_view::npos && std::ranges::count(text.substr(0, at), '"') % 2 == 1;
+}
+
+/// Whether one of `clues` was given before `seen`, with no reboot between them.
+bool given_in_same_boot(std::span<const Event* const> clues, std::span<const Event* const> boots,
+                        const Sighting& seen) {
+  return std::ranges::any_of(clues, [&](const Event* clue) {
+    const Sighting& given = clue->last.line < seen.line ? clue->last : clue->first;
+    const auto is_between = [&](const Sighting& boot) { return given.line < boot.line && boot.line < seen.line; };
+    const bool count_fell = given.time.kind == Stamp::Kind::since_boot && seen.time.kind == given.time.kind &&
+                            seen.time.seconds < given.time.seconds;
+    return given.line < seen.line && !count_fell && std::ranges::none_of(boots, [&](const Event* boot) {
+             return is_between(boot->first) || is_between(boot->last);
+           });
+  });
+}
+
 }  // namespace
 
 Circumstances::Circumstances(std::span<const ScannedLog> logs, bool several_hosts) {
-  std::set<std::string_view> nccl_versions;
+  constexpr std::size_t most_telling_providers = 3;
+  std::set<std::string_view> nccl_versions, providers;
   for (std::size_t log = 0; log < logs.size(); ++log) {
     for (const Event& event : logs[log].events) {
       for (const std::string_view name : words(event.signature->clues, "\n")) {
@@ -24,6 +49,7 @@ Circumstances::Circumstances(std::span<const ScannedLog> logs, bool several_host
         given.events.push_back(&event);
         anywhere_.insert(name);
         if (name == clue::nccl_version) nccl_versions.insert(event.captured("version"));
+        if (name == clue::provider) providers.insert(event.captured("file"));
       }
     }
     const auto& ending = logs[log].ending;
@@ -32,6 +58,7 @@ Circumstances::Circumstances(std::span<const ScannedLog> logs, bool several_host
     }
   }
   if (several_hosts) anywhere_.insert(clue::multi_node);
+  if (providers.size() > most_telling_providers) anywhere_.insert(clue::many_providers);
   if (nccl_versions.size() > 1) anywhere_.insert(clue::nccl_versions_differ);
 }
 
@@ -77,9 +104,13 @@ bool Circumstances::stands(std::size_t log, const Event& event) const {
     if (extent(log, name).last > event.last.line) return false;
   }
   for (const std::string_view name : words(signature.unless_preceded_by, "\n")) {
-    if (extent(log, name).first < event.first.line) return false;
+    const bool is_preceded =
+        signature.kernel ? given_in_same_boot(with_clue(log, name), with_clue(log, clue::new_kernel), event.last)
+                         : extent(log, name).first < event.first.line;
+    if (is_preceded) return false;
   }
-  return !(signature.survivable && was_survived(log, event)) && !(signature.not_at_boot && is_during_boot(log, event));
+  if (was_survived(log, event) && (signature.survivable || may_be_quotation(event))) return false;
+  return !(signature.not_at_boot && is_during_boot(log, event));
 }
 
 }  // namespace gpudoctor

@@ -33,6 +33,18 @@ Logged position_of(std::size_t log, const Event& event, double near) {
   return logged;
 }
 
+/// A raise statement stands in for its exception, unless that is known by its own line or was caught.
+bool is_told_better(const Event& event, std::span<const Event> log) {
+  constexpr std::int64_t lines_to_chain = 5;
+  if (!event.signature->gives(clue::raise_statement)) return false;
+  for (const Event& next : log.subspan(&event - log.data() + 1)) {
+    const std::int64_t distance = next.first.line - event.first.line;
+    if (distance > lines_to_chain) break;
+    if (distance == 1 || next.signature->gives(clue::chained)) return true;
+  }
+  return false;
+}
+
 std::optional<Observation> observation_of(const Event& event, const Circumstances& circumstances) {
   const Signature& signature = *event.signature;
   Facts facts = event.captures;
@@ -103,6 +115,7 @@ LogObservations observe(std::span<ScannedLog> logs, const std::optional<Since>& 
         result.failures.push_back(evidence);
       }
       if (!event.signature->shows_cause() || !circumstances.stands(log, event)) continue;
+      if (is_told_better(event, logs[log].events)) continue;
       auto observation = observation_of(event, circumstances);
       if (!observation) continue;
       observation->where = directory.place_of(log, event, is_about_gpu(*observation->cause));

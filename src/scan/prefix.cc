@@ -52,6 +52,18 @@ bool srun_label(Cursor& c, Prefix& prefix) {
   return true;
 }
 
+/// Hydra's "[12] ", at the start of a line. A shell's job has a pid next, and NCCL's device has NCCL's message.
+bool hydra_label(Cursor& c, Prefix& prefix) {
+  int task = 0;
+  if (!c.take("[") || !c.take_number(task, 1, 6) || !c.take("]") || c.next() != ' ') return false;
+  Cursor ahead = c;
+  ahead.take_while([](char x) { return x == ' ' || x == '+' || x == '-'; });
+  if (int pid = 0; ahead.take_number(pid) && (ahead.next() == ' ' || ahead.rest.empty())) return false;
+  if ((contains(c.rest, "NCCL INFO") || contains(c.rest, "NCCL WARN")) && !contains(c.rest, "] ")) return false;
+  prefix.task = task;
+  return true;
+}
+
 /// dmesg's "kern  :warn  :" and "<4>".
 bool kernel_level(Cursor& c, Prefix& prefix) {
   int level = 0;
@@ -87,6 +99,47 @@ void syslog_sender(Cursor& cursor, Prefix& prefix) {
   if (has_pid) prefix.pid = pid;
   prefix.from_kernel |= program == "kernel";
   cursor = c;
+}
+
+/// The journal's short-full form: "Tue 2025-02-11 03:14:07 CET node07 kernel:".
+bool weekday_and_time(Cursor& c, Prefix& prefix) {
+  if (c.take_while(is_letter).size() != 3 || !c.take(" ")) return false;
+  const auto stamp = take_numeric_date(c);
+  if (!stamp) return false;
+  if (Cursor zone = c; !stamp->zone && zone.take(" ")) {
+    const auto name =
+        zone.take_while([](char x) { return (x >= 'A' && x <= 'Z') || is_digit(x) || x == '+' || x == '-'; });
+    if (name.size() < 3 || name.size() > 5 || zone.next() != ' ') return false;
+    c = zone;
+  }
+  Prefix sent = prefix;
+  const std::size_t before = c.rest.size();
+  syslog_sender(c, sent);
+  if (c.rest.size() == before) return false;
+  prefix = sent;
+  set_time(prefix, *stamp);
+  return true;
+}
+
+/// RFC 5424: "<4>1 2025-02-11T03:14:07Z node07 kernel - - -". A dash is a field left out.
+bool syslog_header(Cursor& c, Prefix& prefix) {
+  int number = 0;
+  if (!c.take("<") || !c.take_number(number, 1, 3) || !c.take(">1 ")) return false;
+  const auto stamp = take_numeric_date(c);
+  if (!stamp && !c.take("-")) return false;
+  std::array<std::string_view, 4> fields;
+  for (std::string_view& field : fields) {
+    if (!c.take(" ")) return false;
+    field = c.take_while([](char x) { return x != ' '; });
+  }
+  if (!c.take(" ") || !(c.take("-") || (c.next() == '[' && c.take_through("] ", c.rest.size())))) return false;
+  if (!c.take(" \xef\xbb\xbf")) c.take("\xef\xbb\xbf");
+  const auto [host, program, pid, message_id] = fields;
+  if (stamp) set_time(prefix, *stamp);
+  if (host != "-" && host != "localhost") set_host(prefix, host);
+  if (Cursor{pid}.take_number(number)) prefix.pid = number;
+  prefix.from_kernel |= program == "kernel";
+  return true;
 }
 
 bool bare_time(Cursor& c, Prefix& prefix) {
@@ -206,8 +259,8 @@ bool remote_shell(Cursor& c, Prefix& prefix) {
 }
 
 constexpr std::array<Reader, 6> bracketed = {torch_rank, glog, mpi_tag, bracketed_time, pod, host_and_pid};
-constexpr std::array<Reader, 11> others = {
-    nccl, srun_label,    bare_time,       glog,         level_and_time, kernel_level,
+constexpr std::array<Reader, 13> others = {
+    nccl, srun_label,    bare_time,       glog,         level_and_time, weekday_and_time, syslog_header, kernel_level,
     ray,  kernel_record, compose_service, remote_shell, mail_quote};
 
 }  // namespace
@@ -223,6 +276,7 @@ Prefix parse_prefix(std::string_view line) {
     cursor.take(" ");
     return true;
   };
+  if (cursor.next() == '[') reads(hydra_label);
   for (int depth = 0; depth < deepest_stack; ++depth) {
     if (cursor.next() == '[' ? !std::ranges::any_of(bracketed, reads) : !std::ranges::any_of(others, reads)) break;
   }

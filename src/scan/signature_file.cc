@@ -162,7 +162,7 @@ std::vector<SignatureFiles::Entry> SignatureFiles::entries() const {
 
 void SignatureFiles::require_known_clues(std::span<const Signature> others) const {
   const auto is_given = [&](std::string_view name) {
-    return name == clue::nccl_versions_differ ||
+    return name == clue::nccl_versions_differ || name == clue::many_providers ||
            std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.signature.gives(name); }) ||
            std::ranges::any_of(others, [&](const Signature& other) { return other.gives(name); });
   };

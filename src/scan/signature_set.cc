@@ -77,7 +77,7 @@ std::optional<Facts> SignatureSet::match(unsigned id, std::string_view message,
   if (!rule.after.empty() && !rule.after.capture(lines, captures)) return std::nullopt;
   if (!rule.unless_after.empty() && rule.unless_after.found_in(lines)) return std::nullopt;
   const bool accuses = rule.signature.shows_cause() || rule.signature.gives(clue::failure);
-  if (accuses && boilerplate_->found_in(message)) return std::nullopt;
+  if (accuses && !rule.signature.gives(clue::raise_statement) && boilerplate_->found_in(message)) return std::nullopt;
   return captures;
 }
 

@@ -21,6 +21,14 @@ std::optional<int> stated_rank(const Event& event) {
   return either(event.rank, event.number("rank"));
 }
 
+bool shows_launcher_as_task(const Event& event) {
+  constexpr std::array launchers = {"local_rank",   "torch.distributed.elastic", "exits with return code",
+                                    "death signal", "ProcessRaisedException",    "ProcessExitedException"};
+  if (!event.task) return false;
+  return stated_rank(event).value_or(*event.task) != *event.task ||
+         std::ranges::any_of(launchers, [&](const char* sign) { return contains(event.text, sign); });
+}
+
 std::optional<int> rank_in_name(std::string_view name) {
   Cursor cursor{name};
   int rank = 0;
@@ -113,6 +121,7 @@ std::string Directory::named_host(const Event& event) const {
 
 Directory::File Directory::describe(const ScannedLog& log, const std::set<std::string>& all_hosts) const {
   File file{host_in_path(log.name, all_hosts), rank_in_name(base_name(log.name))};
+  file.tasks_are_ranks = std::ranges::none_of(log.events, shows_launcher_as_task);
   std::set<std::string> hosts;
   for (const Event& event : log.events) {
     if (!event.signature->shows_cause() || event.captured("host").empty()) hosts.insert(named_host(event));
@@ -195,6 +204,8 @@ Place Directory::place_of(std::size_t log, const Event& event, bool about_gpu) c
     if (!place.rank && known != rank_by_process_.end()) place.rank = known->second;
     if (place.pci.empty() && about_gpu) place.pci = pci_by_process_[{place.host, *pid}].value_or("");
   }
+  const bool is_own = !event.signature->unplaced && !event.from_kernel && !speaks_of_another(event);
+  if (!place.rank && is_own && files_[log].tasks_are_ranks) place.rank = event.task;
   if (const auto link = event.number("link")) place.links = {*link};
   place.uuid = uuid_by_pci_[{place.host, place.pci}].value_or(
       uuid_by_pci_[{"", place.pci}].value_or(std::string(event.captured("uuid"))));

@@ -42,6 +42,8 @@ class Directory {
     std::optional<int> rank;
     /// The host is the only one that the text names, and may be just one of a job's many.
     bool host_is_guessed = false;
+    /// Nothing shows that a labelled task starts ranks of its own.
+    bool tasks_are_ranks = true;
   };
   using Process = std::pair<std::string, int>;
   using InLog = std::pair<std::size_t, int>;

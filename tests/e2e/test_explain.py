@@ -162,7 +162,50 @@ class Options(NodeTest):
         gpudoctor("explain", "--signatures", site, "-").expect_refusal("site.toml:1", "does not match its example")
 
 
+class Places(NodeTest):
+    OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+
+    def where(self, log: str, cause: str = "cuda.out_of_memory") -> dict:
+        return explain("-", given=log.encode()).finding(cause)["where"]
+
+    def test_a_label_is_the_rank_unless_the_task_is_a_launcher(self):
+        self.assertEqual(self.where("12: " + self.OOM)["rank"], 12)
+        self.assertEqual(self.where("[12] " + self.OOM)["rank"], 12)
+        launcher = "1: failed (exitcode: 1) local_rank: 3 (pid: 4410)\n"
+        self.assertIsNone(self.where("1: " + self.OOM + launcher).get("rank"))
+
+    def test_the_host_of_system_logs(self):
+        for prefix in (
+            "Tue 2025-02-11 03:14:07 UTC node07 kernel: ",
+            "Tue 2025-02-11 03:14:07 CET node07 kernel: ",
+            "<4>1 2025-02-11T03:14:07.003+01:00 node07 kernel - - - ",
+            '<4>1 2025-02-11T03:14:07Z node07 kernel - - [origin ip="10.0.0.7"] ',
+        ):
+            where = self.where(prefix + "NVRM: Xid (PCI:0000:5d:00): 79, x\n", "gpu.fell_off_bus")
+            self.assertEqual(where["host"], "node07", prefix)
+
+    def test_those_who_report_a_silent_peer_are_not_its_place(self):
+        line = "node0{}:7:8 [0] NCCL WARN NET/IB : Got completion from peer node05<4> with status=12\n"
+        finding = explain("-", given=(line.format(1) + line.format(2)).encode()).finding("rdma.wc.retry_exceeded")
+        self.assertEqual(finding["title"], "node05 did not answer over RDMA, as seen from node[01-02]")
+
+    def test_gpus_lost_a_month_apart_are_two_findings(self):
+        line = "[Tue {} 2025] NVRM: Xid (PCI:0000:{}:00): 79, x\n"
+        first = line.format("Feb 11 03:14:07", "5d")
+        month = gpudoctor("explain", "-", given=(first + line.format("Mar 11 03:14:07", "9a")).encode())
+        self.assertRegex(month.output, r"(?s)\nCAUSE  GPU 0000:9a:00.0 has.*\nALSO   GPU 0000:5d:00.0 has")
+        moment = gpudoctor("explain", "-", given=(first + line.format("Feb 11 03:14:09", "9a")).encode())
+        self.assertNotIn("ALSO", moment.output)
+
+
 class Text(NodeTest):
+    def test_the_usual_adapters_driver_is_not_called_safe_to_ignore(self):
+        log = b"libibverbs: Warning: couldn't load driver 'libmlx5-rdmav34.so': no such file\n"
+        result = gpudoctor("explain", "-", given=log)
+        self.assertEqual(result.status, 0)
+        self.assertRegex(result.output, "libmlx5-rdmav34.so, which an adapter may need")
+        self.assertNotIn("Safe to ignore", result.output)
+
     def test_cause_then_noise(self):
         log = (
             LOG + b"[rank0]: Watchdog caught collective\n" + b"nvidia: loading out-of-tree module taints kernel.\n" * 2

@@ -17,6 +17,7 @@ TEST(Prefix, OfLaunchers) {
   EXPECT_EQ(read(" 18: [rank147]:   main()"), "|147|18|||  main()");
   EXPECT_EQ(read("[1,4000]<stderr>:[cn04:167:0:167] x"), "cn04|4000||167||x");
   EXPECT_EQ(read("node02: x"), "node02|||||x");
+  EXPECT_EQ(read("[12] x"), "||12|||x");
   EXPECT_EQ(read("10.8.0.21: trainer-0:310:371 [0] NCCL INFO"), "trainer-0|||310||NCCL INFO");
   EXPECT_EQ(read("\x1b[36m(Worker pid=19, ip=10.0.0.7)\x1b[0m x"), "10.0.0.7|||19||x");
   EXPECT_EQ(read("[default3]:[rank11]: x"), "|11||||x");
@@ -40,7 +41,7 @@ TEST(Prefix, OfLoggers) {
 
 TEST(Prefix, LeavesMessagesThatOnlyLookLikeOne) {
   for (const char* line : {"mlx5: x", "nvidia-nvswitch0: x", "RuntimeError: x", "python3: x", "[utils.py:785] x",
-                           "12:30 x", "2025-13-01 00:00:00 x", "[0] x", "(a) x"}) {
+                           "12:30 x", "2025-13-01 00:00:00 x", "[0] NCCL INFO x", "[1] 4410 Killed", "(a) x"}) {
     EXPECT_EQ(read(line), format("|||||{}", line));
   }
 }
