@@ -74,6 +74,9 @@ std::vector<AreaResult> Survey::area_rows() const {
   constexpr std::array worst_first = {Status::fault, Status::unknown,     Status::warning,
                                       Status::ok,    Status::not_checked, Status::not_applicable};
   std::vector<AreaResult> rows;
+  if (areas_.empty()) {
+    for (const Area area : question_.areas) rows.push_back({area, Status::not_checked, "no node answered"});
+  }
   for (const auto& entry : areas_) {
     const AreaTally& tally = entry.second;
     Strings parts;

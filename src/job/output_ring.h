@@ -22,6 +22,9 @@ class OutputRing {
   std::span<char> room();
   void commit(std::size_t size) { shared_->written += size; }
   std::uint64_t written() const { return shared_->written; }
+  /// Whether the writer is still passing on its last block. While it is, the job cannot print.
+  void set_held_up(bool held_up) { shared_->held_up = held_up; }
+  bool held_up() const { return shared_->held_up; }
 
   /// Where a reader stands.
   struct Cursor {
@@ -35,6 +38,7 @@ class OutputRing {
  private:
   struct Shared {
     std::atomic<std::uint64_t> written;
+    std::atomic<bool> held_up;
     alignas(4096) char bytes[capacity];
   };
   Shared* shared_;

@@ -70,8 +70,13 @@ std::size_t Relay::move_block() {
   const std::span<char> room = ring_.room();
   const ssize_t size = read(outlet_.get(), room.data(), room.size());
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
-  if (size > 0) ring_.commit(size);
-  if (size > 0 && pass_on(destination_, room.first(size))) return size;
+  if (size > 0) {
+    ring_.commit(size);
+    ring_.set_held_up(true);
+    const bool still_read = pass_on(destination_, room.first(size));
+    ring_.set_held_up(false);
+    if (still_read) return size;
+  }
   finished_ = true;
   // The descriptor's number stays taken, as another thread may be about to use it.
   dup3(stop_.get(), outlet_.get(), O_CLOEXEC);

@@ -8,8 +8,10 @@
 #include "cluster/targets.h"
 #include "job/heartbeat.h"
 #include "job/stall.h"
+#include "knowledge/causes.h"
 #include "model/input_error.h"
 #include "model/json.h"
+#include "probe/collect.h"
 #include "sys/host_name.h"
 #include "text/host_ranges.h"
 
@@ -71,7 +73,14 @@ class Watcher {
   void check(Clock::duration limit) {
     Survey survey(plan_.question);
     const auto add = [&](const std::string& host, Snapshot node) { survey.add(host, std::move(node)); };
-    for (Absence& absence : fleet_.gather(limit, add, [](auto, auto) { return true; })) survey.add(std::move(absence));
+    for (Absence& absence : fleet_.gather(limit, add, [](auto, auto) { return true; })) {
+      // This node needs no launcher.
+      if (absence.host == brief_.leader && absence.cause->id == cause::cluster_node_unchecked.id) {
+        add(absence.host, collect({.root = Root(plan_.root)}));
+      } else {
+        survey.add(std::move(absence));
+      }
+    }
     const Report report = survey.report();
     at_start_ = report.findings;
     line_.send(watch_note::checked, to_json(report));
@@ -170,6 +179,7 @@ class Watcher {
 
   void watch_output() {
     if (!plan_.run.stall) return;
+    if (output_.held_up()) last_output_ = Clock::now();
     if (const std::uint64_t bytes = output_.bytes_so_far(); bytes != bytes_seen_) {
       bytes_seen_ = bytes;
       last_output_ = Clock::now();

@@ -22,6 +22,8 @@ struct JobOutput {
   /// The file behind standard error, if other nodes could append to it.
   std::string path;
   std::function<std::uint64_t()> bytes_so_far;
+  /// Whether whoever reads our own output is keeping the job from printing.
+  std::function<bool()> held_up;
 };
 
 /// A helper's body. Checks the job's nodes, watches them while it runs, and looks again if it fails.

@@ -53,8 +53,9 @@ class Wrapper {
  public:
   explicit Wrapper(const JobPlan& plan) : plan_(plan), relays_(open_relays()), announcer_(plan), oom_(Root(plan.root)) {
     const auto bytes_so_far = [this] { return relays_.front().ring().written() + relays_.back().ring().written(); };
+    const auto held_up = [this] { return relays_.front().ring().held_up() || relays_.back().ring().held_up(); };
     watcher_.emplace("node-watcher", [&](Line& line) {
-      watch_job(plan_, {own_job_.output_path(), bytes_so_far}, line);
+      watch_job(plan_, {own_job_.output_path(), bytes_so_far, held_up}, line);
     });
     std::vector<NamedRing> streams = {{relays_.size() == 1 ? "output" : "standard output", &relays_.front().ring()}};
     if (relays_.size() > 1) streams.push_back({"standard error", &relays_.back().ring()});

@@ -183,6 +183,29 @@ class PlainCommand(NodeTest):
         self.assertEqual(self.finish(job, b"alive")[:2], (0, b"alive"))
         self.report().expect("ok")
 
+    def test_a_job_that_waits_for_a_slow_reader_has_not_stalled(self):
+        job = self.start("head", "-c", "3000000", "/dev/zero", options=("--stall", "1s", "--kill-on-fault"))
+        first = os.read(job.stdout.fileno(), 1)
+        time.sleep(3.5)
+        status, output, errors = self.finish(job)
+        self.assertEqual((status, len(first + output), errors), (0, 3000000, b""))
+
+    def test_this_node_is_checked_though_the_launcher_refuses(self):
+        broken = cards(L40S, 2)
+        broken.gpus[1].state = "lost"
+        self.node = self.up(broken)
+        srun = self.work / "srun"
+        srun.write_text("#!/bin/sh\necho 'srun: error: Invalid job id specified' >&2\nexit 1\n")
+        srun.chmod(0o755)
+        self.node.environment |= {
+            "PATH": f"{self.work}:/usr/bin:/bin",
+            "SLURM_JOB_ID": "5",
+            "SLURM_JOB_NODELIST": f"{os.uname().nodename},other1",
+        }
+        status, output, _ = self.finish(self.start("echo", "started", options=("--require-healthy",)))
+        self.assertEqual((status, output), (75, b""))
+        self.report().expect("fault", "gpu.fell_off_bus", gpu=1)
+
     def test_a_suspended_job_has_not_stalled(self):
         job = self.start("sh", "-c", "echo ready; read -r _", options=("--stall", "4s", "--kill-on-fault"))
         job.stdout.readline()
