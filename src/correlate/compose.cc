@@ -35,6 +35,14 @@ void add_place_facts(const std::vector<Place>& places, std::string_view noun, Fa
   if (places.size() == 1 && !places[0].device.empty()) facts.try_emplace("device", shell_quote(places[0].device));
 }
 
+/// Where the peer is the subject, the places are only those that reported it.
+std::string whereabouts(const Cause& cause, const std::vector<Place>& places) {
+  constexpr std::string_view on = " on ";
+  const std::string text = describe_hosts_and_ranks(places, !contains(cause.headline, "{host}"));
+  const bool only_reported = cause.headline.starts_with("{peer}") && text.starts_with(on);
+  return only_reported ? format(", as seen from {}", text.substr(on.size())) : text;
+}
+
 }  // namespace
 
 Finding compose_finding(const std::vector<const Observation*>& alike) {
@@ -68,14 +76,7 @@ Finding compose_finding(const std::vector<const Observation*>& alike) {
   const auto fill = [&](std::string_view text) { return fill_template(text, facts, devices.size() > 1); };
   finding.title = fill(cause.headline).value_or(fill(cause.title).value_or(""));
   finding.meaning = fill(cause.meaning).value_or("");
-  if (first.is_offline() && first.severity != Severity::info) {
-    std::string whereabouts = describe_hosts_and_ranks(places, !contains(cause.headline, "{host}"));
-    // Where the peer is the subject, the places are only those that reported it.
-    if (cause.headline.starts_with("{peer}") && whereabouts.starts_with(" on ")) {
-      whereabouts.replace(0, whereabouts.find(' ', 1), ", as seen from");
-    }
-    finding.title += whereabouts;
-  }
+  if (first.is_offline() && first.severity != Severity::info) finding.title += whereabouts(cause, places);
   if (first.logged && first.logged->is_past) {
     finding.title = format("{} ({})", finding.title, finding.time);
     finding.meaning =
