@@ -58,6 +58,22 @@ std::string_view without_date(std::string_view time) {
   return contains(time, ":") ? time.substr(time.rfind(' ') + 1) : time;
 }
 
+/// `goes_on` leaves out the label, which the line above has.
+void write_log_title(Page& page, const Finding& finding, bool is_answer, bool goes_on) {
+  if (finding.role == Role::consequence) {
+    write_title(page, finding, {goes_on ? "" : "THEN", Style::bold},
+                finding.time.empty() ? finding.title : format("{}  {}", without_date(finding.time), finding.title));
+  } else if (finding.role == Role::harmless && !is_answer) {
+    write_title(page, finding, {goes_on ? "" : "NOISE", Style::cyan},
+                finding.count > 1 ? format("{} x {}", finding.count, finding.title) : finding.title);
+  } else {
+    auto label = badge_of(finding);
+    if (finding.role == Role::cause) label.first = is_answer ? "CAUSE" : "ALSO";
+    write_title(page, finding, label,
+                finding.time.empty() ? finding.title : format("{}, at {}", finding.title, finding.time));
+  }
+}
+
 }  // namespace
 
 void write_advice(Page& page, const Finding& finding) {
@@ -105,18 +121,7 @@ void write_log_findings(Page& page, const std::vector<Finding>& findings, bool v
     const bool goes_on = one_liner && previous != findings.data() && previous->role == finding.role;
     if (!one_liner || previous == findings.data() || previous->role == Role::cause) page.paragraph();
     previous = &finding;
-    if (finding.role == Role::consequence) {
-      write_title(page, finding, {goes_on ? "" : "THEN", Style::bold},
-                  finding.time.empty() ? finding.title : format("{}  {}", without_date(finding.time), finding.title));
-    } else if (finding.role == Role::harmless && !is_answer) {
-      write_title(page, finding, {goes_on ? "" : "NOISE", Style::cyan},
-                  finding.count > 1 ? format("{} x {}", finding.count, finding.title) : finding.title);
-    } else {
-      auto label = badge_of(finding);
-      if (finding.role == Role::cause) label.first = is_answer ? "CAUSE" : "ALSO";
-      write_title(page, finding, label,
-                  finding.time.empty() ? finding.title : format("{}, at {}", finding.title, finding.time));
-    }
+    write_log_title(page, finding, is_answer, goes_on);
     if (one_liner) continue;
     page.pad_to(body_column).wrap(finding.meaning).end_line();
     write_evidence(page, finding, verbose);

@@ -1,5 +1,7 @@
 #include "report/text.h"
 
+#include <gmock/gmock.h>
+
 #include "checks/diagnose.h"
 #include "report/page.h"
 #include "support/nodes.h"

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "scan/line.h"
 #include "scan/who.h"
 

@@ -1,4 +1,8 @@
+#include <gmock/gmock.h>
+
 #include <filesystem>
+#include <set>
+#include <thread>
 
 #include "model/input_error.h"
 #include "scan/coded_cause.h"

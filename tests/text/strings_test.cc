@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "text/phrases.h"
 
 namespace gpudoctor::test {
