@@ -37,9 +37,17 @@ class PatchWriter {
  private:
   template <class T>
   [[gnu::noinline]] void member(Position position, T& sent, const T& current) {
-    if (sent == current) return;
-    whole(position);
-    changes(sent, current);
+    if constexpr (RecordList<T>) {
+      // One pass, where comparing first would visit every unchanged item twice.
+      const std::size_t start = bytes.size();
+      const bool same_length = sent.size() == current.size();
+      whole(position);
+      changes(sent, current);
+      if (same_length && bytes.size() == start + 3 * sizeof(Position)) bytes.resize(start);
+    } else if (sent != current) {
+      whole(position);
+      changes(sent, current);
+    }
   }
 
   void length(std::size_t size) { whole(static_cast<Position>(size)); }

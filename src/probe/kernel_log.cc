@@ -50,6 +50,9 @@ class RecordPicker {
       consider(hit.signature, text, start);
     }
     std::vector<KernelRecord> records;
+    // Lines that give only the circumstances, such as a boot, are of no use without a line that shows a cause.
+    const auto shows_cause = [&](const auto& kind) { return signatures_.at(kind.first.first).shows_cause(); };
+    if (std::ranges::none_of(kinds_, shows_cause)) return records;
     for (auto& [start, record] : picked_) records.push_back(std::move(record));
     return records;
   }

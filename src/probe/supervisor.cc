@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Time for killed children to go, so that they are reaped here. One stuck in the driver is left behind.
+/// Time for a child that has closed its pipe to go, so that it can be told how it ended.
 constexpr auto reaping_time = 20ms;
 constexpr auto gathering_time = 1ms;
 constexpr auto progress_interval = 100ms;
@@ -144,7 +144,11 @@ void run_probes(const std::vector<Probe>& probes, Snapshot& node, Clock::time_po
   const auto start = [&](const Probe& probe) {
     active.push_back(runs.emplace_back(std::make_unique<Run>(probe, node)).get());
   };
-  std::ranges::for_each(probes, start);
+  for (const Probe& probe : probes) {
+    start(probe);
+    // With few cores, a quick probe would take turns with the first and slowest, for which the answer waits.
+    if (runs.size() > 1) runs.back()->child().lower_priority();
+  }
 
   auto next_progress = Clock::now() + progress_interval;
   bool interrupted = false;
@@ -165,10 +169,6 @@ void run_probes(const std::vector<Probe>& probes, Snapshot& node, Clock::time_po
     if (!run->over()) run->abandon(interrupted ? StallKind::interrupted : StallKind::timed_out);
   }
   std::ranges::stable_sort(node.stalls, std::greater(), &Stall::waited_ms);
-
-  for (const auto& run : runs) run->child().kill();
-  const auto limit = Clock::now() + reaping_time;
-  for (const auto& run : runs) run->child().reap(limit);
 }
 
 }  // namespace gpudoctor

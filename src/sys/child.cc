@@ -39,6 +39,29 @@ void isolate(int pipe, pid_t parent) {
   close_from(child_pipe + 1);
 }
 
+/// Children that were killed and have not gone yet. Waiting for each at once would hold up the answer, and never
+/// waiting would leave zombies where process 1 reaps none, as in many containers.
+class Departures {
+ public:
+  /// At exit. One that is stuck in the driver is left behind.
+  ~Departures() {
+    const auto limit = Clock::now() + std::chrono::milliseconds(20);
+    for (sweep(); !pids_.empty() && Clock::now() < limit; sweep()) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+
+  void add(pid_t pid) { pids_.push_back(pid); }
+  void sweep() {
+    std::erase_if(pids_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  }
+
+ private:
+  std::vector<pid_t> pids_;
+};
+
+Departures departures;
+
 }  // namespace
 
 void close_from(int first) {
@@ -55,6 +78,7 @@ void close_from(int first) {
 }
 
 Child::Child(const std::function<void(int pipe)>& body, Link link) {
+  departures.sweep();
   std::array<int, 2> ends{};
   const int result = link == Link::pipe ? pipe2(ends.data(), O_CLOEXEC)
                                         : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
@@ -79,7 +103,12 @@ Child::Child(const std::function<void(int pipe)>& body, Link link) {
 
 Child::~Child() {
   kill();
-  reap(Clock::now());
+  if (!reap(Clock::now())) departures.add(pid_);
+}
+
+void Child::lower_priority() const {
+  constexpr int steps = 8;
+  setpriority(PRIO_PROCESS, pid_, getpriority(PRIO_PROCESS, 0) + steps);
 }
 
 void Child::kill() const {

@@ -32,6 +32,8 @@ class Child {
   /// The reading end. Reads do not block.
   int pipe() const { return pipe_.get(); }
   void kill() const;
+  void lower_priority() const;
+
   /// How it ended, such as "Segmentation fault" or "exit status 1". Nothing if it still runs at `limit`.
   std::optional<std::string> reap(Clock::time_point limit);
 
