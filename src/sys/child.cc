@@ -13,8 +13,8 @@
 #include <system_error>
 #include <thread>
 
+#include "sys/process.h"
 #include "sys/root.h"
-#include "text/format.h"
 
 namespace gpudoctor {
 namespace {
@@ -120,7 +120,7 @@ std::optional<std::string> Child::reap(Clock::time_point limit) {
     int status = 0;
     const pid_t result = waitpid(pid_, &status, WNOHANG);
     if (result == pid_) {
-      ending_ = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : format("exit status {}", WEXITSTATUS(status));
+      ending_ = describe_status(status);
     } else if (result < 0) {
       ending_ = "an unknown reason";  // The caller ignores SIGCHLD, so the kernel kept no status.
     } else if (Clock::now() >= limit) {
